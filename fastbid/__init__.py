@@ -1,0 +1,1 @@
+"""Measure the regret of bidding policies in repeated first-price auctions."""

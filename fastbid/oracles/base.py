@@ -1,0 +1,31 @@
+"""An oracle is the best bidding function of a class, in hindsight and over all real bids."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar
+
+from fastbid.policies.base import Cost
+from fastbid.rounds import Floats, Rounds, Setting
+
+
+class Solution(ABC):
+    """The best function of each trial in a batch. It depends on no other trial, bit for bit."""
+
+    reward: Floats  # (trials,): what the function earns
+    upper: Floats  # (trials,): no function of the class earns more. Equals `reward` where that is exact
+
+    @abstractmethod
+    def bids(self, rounds: Rounds) -> Floats:
+        """The function's bids, `(trials, rounds)`, as a new array. Any values will do, seen or not."""
+
+
+class Oracle(ABC):
+    # Raised by hand when the meaning changes, so that stored results are never mixed with new ones.
+    revision: ClassVar[int] = 1
+
+    @abstractmethod
+    def cost(self, setting: Setting) -> Cost: ...
+
+    @abstractmethod
+    def solve(self, chunks: Iterable[Rounds]) -> Solution:
+        """Read all the rounds of a batch of trials, once."""

@@ -1,0 +1,1 @@
+"""Bidding policies, one to a file. `fastbid.catalog` names them."""

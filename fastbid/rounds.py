@@ -1,0 +1,43 @@
+"""What a policy is told before a run (the setting) and during it (chunks of rounds)."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+HintKind = Literal["interval", "point"]
+
+# Rounds stream in chunks of this many. Instances draw by chunk, so changing it changes their draws.
+CHUNK = 2**16
+MAX_ROUNDS = 10**10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    """What is known before the first round. None means absent or unknown."""
+
+    T: int | None  # unknown only to a live bidder without a horizon
+    hint: HintKind | None = None
+    q: float | None = None
+    L: float | None = None
+    K: int | None = None
+    context_columns: int = 0
+    # Upper bounds on the distinct numbers in a trial. They feed estimates of cost, never results.
+    distinct_values: int | None = None
+    distinct_prices: int | None = None
+    distinct_hints: int | None = None
+
+
+class Rounds(NamedTuple):
+    """Consecutive rounds of some trials: C-contiguous, writable `(trials, rounds)` arrays in units of the scale."""
+
+    value: Floats
+    price: Floats
+    hint: Floats | None = None  # clipped to [0, 1]
+    sigma: Floats | None = None  # only with interval hints
+    # (trials, rounds, columns). Column j numbers the distinct labels of context columns 0…j together,
+    # from 0 with no gaps, so each column refines the one before it.
+    context: Integers | None = None

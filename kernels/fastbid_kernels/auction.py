@@ -1,0 +1,67 @@
+"""The rules of one auction. Everything that decides a win, a cut or a value bin is here."""
+
+import math
+
+from fastbid_kernels.jit import Floats, inline, kernel
+from fastbid_kernels.lanes import Lanes, Mask
+
+TIE = 1e-12
+
+
+@inline
+def wins(bid: float | Lanes, price: float | Lanes) -> bool | Mask:
+    return bid >= price - TIE
+
+
+@inline
+def clip(bid: float, value: float) -> float:
+    return min(max(bid, 0.0), value)
+
+
+@inline
+def settle(bid: float, value: float, price: float) -> tuple[float, float]:
+    """The reward of a bid, and 1 if it wins or else 0."""
+    bid = clip(bid, value)
+    won = 1.0 if wins(bid, price) else 0.0
+    return (value - bid) * won, won
+
+
+@inline
+def first_winner(price: float, base: float, span: float, size: int) -> int:
+    """The least `i ≤ size` whose bid `base + span·i/size` wins; `size` if none does."""
+    if wins(base, price):
+        return 0
+    place = min((price - TIE - base) * size / span, float(size))
+    cut = math.ceil(place)
+    if 1e-4 < cut - place < 1 - 1e-4:
+        return cut
+    # Rounding may have put `place` on the wrong side of a rung, so ask the rule itself.
+    if cut > 0 and wins(base + span * ((cut - 1) / size), price):
+        return cut - 1
+    return cut if cut == size or wins(base + span * (cut / size), price) else cut + 1
+
+
+@inline
+def value_bin(value: float, bins: int) -> int:
+    return max(0, math.ceil(min(value, 1.0) * bins - 1e-9) - 1)
+
+
+@kernel
+def settle_bids(bid: Floats, value: Floats, price: Floats, reward: Floats, win: Floats) -> None:
+    """Clip `bid` in place, and fill `reward` and `win`. All are (trials, rounds)."""
+    for trial in range(bid.shape[0]):
+        for t in range(bid.shape[1]):
+            bid[trial, t] = clip(bid[trial, t], value[trial, t])
+            reward[trial, t], win[trial, t] = settle(bid[trial, t], value[trial, t], price[trial, t])
+
+
+@kernel
+def hint_margins(sigma: Floats, power: float, margin: Floats) -> None:
+    """`margin = sigma^power`. Runs of one σ are common, and cost one `pow`."""
+    last, raised = 0.0, 0.0
+    for trial in range(sigma.shape[0]):
+        for t in range(sigma.shape[1]):
+            if sigma[trial, t] != last:
+                last = sigma[trial, t]
+                raised = last**power
+            margin[trial, t] = raised

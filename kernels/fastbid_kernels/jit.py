@@ -1,0 +1,70 @@
+"""The decorators that set every Numba flag, and a disk cache that notices edits to callees."""
+
+import contextlib
+import functools
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^from fastbid_kernels\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+# A function without flags inherits its first caller's, so every decorator states them all.
+_FLAGS = {"nogil": True, "fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@functools.cache
+def _source_digest(path: Path) -> str:
+    """A hash of a kernel module and of every kernel module that it imports."""
+    source = path.read_text(encoding="utf-8")
+    digest = hashlib.sha256(source.encode())
+    for module, names in _IMPORT.findall(source):
+        parent = _PACKAGE.joinpath(*module.split("."))
+        for candidate in [parent, *(parent / name for name in re.findall(r"\w+", names))]:
+            if candidate.with_suffix(".py").is_file():
+                digest.update(_source_digest(candidate.with_suffix(".py")).encode())
+    return digest.hexdigest()
+
+
+class _CalleeAwareCache(FunctionCache):
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return super()._index_key(sig, codegen), _source_digest(Path(self._py_func.__code__.co_filename))
+
+
+def _cached(dispatcher: Any) -> Any:
+    # With no writable folder at all, Numba raises; the kernel then compiles in each process.
+    with contextlib.suppress(RuntimeError):
+        dispatcher._cache = _CalleeAwareCache(dispatcher.py_func)
+    return dispatcher
+
+
+def kernel(function: Function) -> Function:
+    """A cached entry point for Python. It cannot allocate, and so counts no references."""
+    return cast(Function, _cached(numba.njit(_nrt=False, **_FLAGS)(function)))
+
+
+def allocating_kernel(function: Function) -> Function:
+    """A cached entry point, or a part of one, that may allocate and return arrays."""
+    return cast(Function, _cached(numba.njit(_nrt=True, **_FLAGS)(function)))
+
+
+def inline(function: Function) -> Function:
+    """A part of a kernel that is always inlined. Python cannot call it."""
+    return cast(
+        Function, numba.njit(_nrt=False, forceinline=True, no_cpython_wrapper=True, **_FLAGS)(function)
+    )
+
+
+def subroutine(function: Function) -> Function:
+    """A large or seldom used part of a kernel, which the compiler need not inline."""
+    return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_FLAGS)(function))

@@ -1,0 +1,191 @@
+"""Exponential weights over one structured family of experts and any number of columns.
+
+A column is a single expert, given by its bids, or a whole policy, given by its outcome. A family (ladders,
+a step table) has too many experts to list, and answers through the functions that `pool_loop` takes.
+
+Cumulative rewards are kept as *scores*: after each round the same amount, `reference`, is taken off every
+expert, which changes no probability and keeps the leaders near 0, where float64 is finest.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fastbid_kernels.auction import clip, settle
+from fastbid_kernels.exp import exp
+from fastbid_kernels.jit import Floats, inline
+from fastbid_kernels.lanes import WIDTH, largest, load, maximum, splat, store, total
+
+# The score of padding: it has no weight, and arithmetic on it stays finite.
+ABSENT = -1e150
+# Kinds of rate. A GIVEN rate is read from the schedule; a HINTED one reads σ^a from it.
+FIXED, ANYTIME, HINTED, ADAPTIVE, GIVEN = range(5)
+RATE_CAP = 0.25
+# Rows of an outcome.
+REWARD, WIN, RATE, BID = range(4)
+# A trial's row of the pool's state: these numbers, then the columns' scores, rewards, wins and weights.
+PLAYED, RATE_SUM, EARNED, RATE_KIND, FIXED_RATE = range(5)
+COLUMNS = 8
+
+
+class Chunk(NamedTuple):
+    """Rounds for a pool. An input that is not in use is empty."""
+
+    value: Floats  # (trials, rounds), as are the next four
+    price: Floats
+    hint: Floats
+    schedule: Floats
+    draw: Floats  # a uniform number where a bid is wanted, negative elsewhere
+    experts: Floats  # (experts, trials, rounds): bids
+    members: Floats  # (members, 4, trials, rounds): outcomes
+    outcome: Floats  # (4, trials, rounds), filled here
+    first: int  # how many rounds each trial had played before this chunk
+    learning: bool  # False asks for the bid of one round, and changes no score
+
+
+@inline
+def _learning_rate(state: Floats, log_size: float, scheduled: float) -> tuple[float, float]:
+    """This round's rate, and the sum behind it with this round counted."""
+    kind, rate_sum = state[RATE_KIND], state[RATE_SUM]
+    if kind == ADAPTIVE:
+        return log_size / (1.0 + rate_sum), rate_sum
+    if kind == FIXED:
+        return state[FIXED_RATE], rate_sum
+    if kind == GIVEN:
+        return scheduled, rate_sum
+    rate_sum += scheduled if kind == HINTED else 1.0
+    return min(RATE_CAP, math.sqrt(log_size / rate_sum)), rate_sum
+
+
+@inline
+def _gather_columns(state: Floats, padded: int, chunk: Chunk, trial: int, t: int) -> None:
+    rewards, wins, experts = COLUMNS + padded, COLUMNS + 2 * padded, len(chunk.experts)
+    value, price = chunk.value[trial, t], chunk.price[trial, t]
+    for i in range(experts):
+        state[rewards + i], state[wins + i] = settle(chunk.experts[i, trial, t], value, price)
+    for i in range(len(chunk.members)):
+        state[rewards + experts + i] = chunk.members[i, REWARD, trial, t]
+        state[wins + experts + i] = chunk.members[i, WIN, trial, t]
+
+
+@inline
+def _best_column(state: Floats, padded: int) -> float:
+    best = splat(ABSENT)
+    for at in range(COLUMNS, COLUMNS + padded, WIDTH):
+        best = maximum(best, load(state, at))
+    return largest(best)
+
+
+@inline
+def _weigh_columns(state: Floats, padded: int, rate: float, reference: float) -> tuple[float, float, float]:
+    mass = reward = win = splat(0.0)
+    for at in range(COLUMNS, COLUMNS + padded, WIDTH):
+        weight = exp(rate * (load(state, at) - reference))
+        store(state, at + 3 * padded, weight)
+        mass += weight
+        reward += weight * load(state, at + padded)
+        win += weight * load(state, at + 2 * padded)
+    return total(mass), total(reward), total(win)
+
+
+@inline
+def _pick_column(state: Floats, padded: int, chunk: Chunk, trial: int, t: int, target: float) -> float:
+    experts, chosen = len(chunk.experts), 0
+    for i in range(experts + len(chunk.members)):
+        weight = state[COLUMNS + 3 * padded + i]
+        if weight > 0.0 and target >= 0.0:
+            chosen = i
+        target -= weight
+    return (
+        chunk.experts[chosen, trial, t]
+        if chosen < experts
+        else chunk.members[chosen - experts, BID, trial, t]
+    )
+
+
+def pool_loop(
+    *,
+    meet: Callable[..., bool],
+    log_size: Callable[..., float],
+    adjust_rate: Callable[..., float],
+    weigh: Callable[..., tuple[float, float, float, float]],
+    pick: Callable[..., float],
+    learn: Callable[..., None],
+    reweigh: Callable[..., tuple[float, float]],
+) -> Callable[[Any, Floats, Chunk, int], bool]:
+    """The rounds of one trial, compiled for a family that has these functions.
+
+    With `weight = exp(rate · (score − reference))`, a round calls, in this order:
+
+    - `meet(family, value, price, hint, learning)` notes the round. It returns False, with no score changed,
+      if the family needs more room; the loop then returns False, and a later call goes on from that round.
+    - `log_size(family, columns)` is `ln max(n, 2)` for the family and that many columns together.
+    - `adjust_rate(family, rate)` may round the rate.
+    - `weigh(family, rate, rival)` picks a `reference ≥ rival`, near enough to the best score that no weight
+      overflows and not all vanish, and returns it with the sums of weight, weight·reward and weight·win.
+    - `pick(family, rate, reference, target)` is the bid at which the running sum of weights passes `target`.
+      It changes nothing, so that a trace changes no result.
+    - `learn(family, rate, reference)` adds `reward − reference` to every score.
+    - `reweigh(family, rate, rival)`, for the adaptive rate, returns the new reference and sum of weights.
+    """
+
+    @inline
+    def play(family: Any, state: Floats, chunk: Chunk, trial: int) -> bool:
+        columns = len(chunk.experts) + len(chunk.members)
+        padded = (len(state) - COLUMNS) // 4
+        outcome = chunk.outcome
+        rival = _best_column(state, padded)
+        for t in range(int(state[PLAYED]) - chunk.first, chunk.value.shape[1]):
+            value = chunk.value[trial, t]
+            hint = chunk.hint[trial, t] if chunk.hint.size else 0.0
+            if not meet(family, value, chunk.price[trial, t], hint, chunk.learning):
+                return False
+            scheduled = chunk.schedule[trial, t] if chunk.schedule.size else 0.0
+            rate, rate_sum = _learning_rate(state, log_size(family, columns), scheduled)
+            rate = adjust_rate(family, rate)
+            reference, family_mass, reward, win = weigh(family, rate, rival)
+            mass = family_mass
+            if columns:
+                _gather_columns(state, padded, chunk, trial, t)
+                column_mass, column_reward, column_win = _weigh_columns(state, padded, rate, reference)
+                mass, reward, win = mass + column_mass, reward + column_reward, win + column_win
+            share = 1.0 / mass
+            reward *= share
+            outcome[REWARD, trial, t], outcome[WIN, trial, t], outcome[RATE, trial, t] = (
+                reward,
+                win * share,
+                rate,
+            )
+
+            if chunk.draw.size and chunk.draw[trial, t] >= 0.0:
+                target = chunk.draw[trial, t] * mass
+                if target < family_mass or family_mass == mass:
+                    bid = pick(family, rate, reference, target)
+                else:
+                    bid = _pick_column(state, padded, chunk, trial, t, target - family_mass)
+                outcome[BID, trial, t] = clip(bid, value)
+            if not chunk.learning:
+                break
+
+            learn(family, rate, reference)
+            if columns:
+                for at in range(COLUMNS, COLUMNS + padded, WIDTH):
+                    store(state, at, load(state, at) - reference + load(state, at + padded))
+                rival = _best_column(state, padded)
+            if state[RATE_KIND] == ADAPTIVE:
+                rise, mass = reweigh(family, rate, rival)
+                if columns:
+                    mass += _weigh_columns(state, padded, rate, rise)[0]
+                rate_sum += rise - reward + math.log(mass * share) / rate
+            state[RATE_SUM] = rate_sum
+            state[EARNED] += reward
+            state[PLAYED] += 1.0
+        return True
+
+    return play
+
+
+@inline
+def exact_rate(family: Any, rate: float) -> float:
+    """The `adjust_rate` of a family that takes the rate as it is."""
+    return rate
