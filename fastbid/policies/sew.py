@@ -1,0 +1,97 @@
+"""SEW: successive exponential weights, which compete with every Lipschitz bidding function."""
+
+from typing import Self
+
+import numpy as np
+
+from fastbid.description import Count
+from fastbid.errors import InputError
+from fastbid.policies.base import Cost, Learner, Policy, State, empty_outcome
+from fastbid.rounds import Floats, Rounds, Setting
+from fastbid_kernels.lanes import WIDTH
+from fastbid_kernels.pool import BID
+from fastbid_kernels.sew import CHILDREN, SHARES, SPARE, play_sew
+
+MAX_LEVELS = 14  # 17 GB a trial
+_NO_DRAW = np.empty((0, 0))
+
+
+class SEW(Policy):
+    """A tree of exponential weights, after Han, Zhou, Flores, Ordentlich and Weissman (2020). Uses no hints.
+
+    Level `l = 1…M` has `2^(l+1)` value bins, each with a visit count `c` and nodes `w = 1…2^l − 1`. A node
+    weighs four options, the nodes `2w−1`, `2w`, `2w+1` of the next level and the bid `(w+1)/2^l`, at the rate
+    `η = min(1/4, √(ln 4 / (c·2^(1−l))))`. Below level `M`, node `u` is the bid `u/2^(M+1)`.
+
+    `levels` is `M`, by default `max(1, ⌊log₂ √T⌋)`: a round then costs O(√T), and the tree O(T) memory.
+    """
+
+    levels: Count | None = None
+
+    def resolve(self, setting: Setting) -> Self:
+        levels = self.levels or max(1, (int(self._horizon(setting, "levels")).bit_length() - 1) // 2)
+        if levels > MAX_LEVELS:
+            raise InputError(
+                f"SEW would have {levels} levels, and its memory grows fourfold with each: "
+                f"set levels to at most {MAX_LEVELS}"
+            )
+        return self.replace(levels=levels)
+
+    def cost(self, setting: Setting) -> Cost:
+        assert self.levels is not None
+        return Cost(20 * self.levels + 2.0 * 2**self.levels, 64 * 4**self.levels + 1024)
+
+    def learner(self, setting: Setting, trials: int) -> Learner:
+        assert self.levels is not None
+        return _TreeLearner(self.levels, trials)
+
+
+class _TreeLearner(Learner):
+    def __init__(self, levels: int, trials: int) -> None:
+        self._levels = levels
+        self._ends = np.cumsum(
+            [0, *((2 << level) * CHILDREN * max(WIDTH, 1 << level) for level in self._all())]
+        )
+        self._leads = np.zeros((trials, self._ends[-1]))
+        self._visits = np.zeros((trials, (4 << levels) - 4))
+        self._rewards = np.zeros((2, (2 << levels) + WIDTH + SPARE))
+        self._shares = np.zeros(SHARES)
+
+    def advance(self, rounds: Rounds, draw: Floats | None = None) -> Floats:
+        return self._play(rounds, _NO_DRAW if draw is None else draw, learning=True)
+
+    def bid(self, rounds: Rounds, draw: Floats) -> Floats:
+        return self._play(rounds, draw, learning=False)[BID]
+
+    def state(self) -> State:
+        """By level: each bin's visits, and how much more each node's children have earned than its own bid."""
+        state = {}
+        for level in self._all():
+            visits, leads = self._level(level)
+            state[f"visits_{level}"] = visits.astype(np.int64)
+            by_node = leads.reshape(*visits.shape, -1, CHILDREN)
+            state[f"leads_{level}"] = by_node[:, :, 1 : 1 << level].copy()
+        return state
+
+    def restore(self, state: State) -> None:
+        for level in self._all():
+            visits, leads = self._level(level)
+            visits[...] = state[f"visits_{level}"]
+            by_node = np.zeros((*visits.shape, max(WIDTH, 1 << level), CHILDREN))
+            by_node[:, :, 1 : 1 << level] = state[f"leads_{level}"]
+            leads[...] = by_node.reshape(leads.shape)
+
+    def _all(self) -> range:
+        return range(1, self._levels + 1)
+
+    def _level(self, level: int) -> tuple[Floats, Floats]:
+        """Views of the visits, `(trials, bins)`, and the leads, `(trials, bins, vectors, WIDTH, CHILDREN)`."""
+        visits = self._visits[:, (2 << level) - 4 : (4 << level) - 4]
+        leads = self._leads[:, self._ends[level - 1] : self._ends[level]]
+        return visits, leads.reshape(*visits.shape, -1, CHILDREN, WIDTH).swapaxes(-1, -2)
+
+    def _play(self, rounds: Rounds, draw: Floats, *, learning: bool) -> Floats:
+        outcome = empty_outcome(rounds)
+        tree = self._leads, self._visits, self._rewards, self._shares, self._levels
+        play_sew(*tree, rounds.value, rounds.price, draw, learning, outcome)
+        return outcome

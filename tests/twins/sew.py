@@ -1,0 +1,38 @@
+"""SEW, read literally: every node of the value's bin, with four cumulative rewards each."""
+
+import math
+
+import numpy as np
+
+
+def settle(bids, value, price):
+    """Rewards and wins, along a new first axis."""
+    bids = np.clip(bids, 0, value)
+    won = bids >= price - 1e-12
+    return np.stack([(value - bids) * won, won])
+
+
+def value_bin(value, bins):
+    return min(bins - 1, max(0, math.ceil(value * bins - 1e-9) - 1))
+
+
+def sew(value, price, levels=None):
+    """Each round's expected reward and chance to win, as `(2, T)`."""
+    levels = levels or max(1, math.floor(math.log2(math.sqrt(len(price)))))
+    earned = {level: np.zeros((2 ** (level + 1), 2**level - 1, 4)) for level in range(1, levels + 1)}
+    visits = {level: np.zeros(2 ** (level + 1)) for level in earned}
+    outcome = []
+    for v, m in zip(value, price, strict=True):
+        below = settle(np.arange(2 ** (levels + 1)) / 2 ** (levels + 1), v, m)
+        for level in range(levels, 0, -1):
+            i, w = value_bin(v, 2 ** (level + 1)), np.arange(1, 2**level)
+            visits[level][i] += 1
+            rate = min(0.25, math.sqrt(math.log(4) / (visits[level][i] * 2.0 ** (1 - level))))
+            own = settle((w + 1) / 2**level, v, m)
+            options = np.stack([below[:, 2 * w - 1], below[:, 2 * w], below[:, 2 * w + 1], own], axis=-1)
+            weights = np.exp(rate * (earned[level][i] - earned[level][i].max(axis=1, keepdims=True)))
+            below = np.zeros((2, 2**level))
+            below[:, w] = (weights * options).sum(axis=-1) / weights.sum(axis=-1)
+            earned[level][i] += options[0]
+        outcome.append(below[:, 1])
+    return np.array(outcome).T
