@@ -6,6 +6,7 @@ import numpy as np
 
 from fastbid.description import Count
 from fastbid.errors import InputError
+from fastbid.policies.aligned import aligned_zeros
 from fastbid.policies.base import Cost, Learner, Policy, State, empty_outcome
 from fastbid.rounds import Floats, Rounds, Setting
 from fastbid_kernels.lanes import WIDTH
@@ -52,10 +53,10 @@ class _TreeLearner(Learner):
         self._ends = np.cumsum(
             [0, *((2 << level) * CHILDREN * max(WIDTH, 1 << level) for level in self._all())]
         )
-        self._leads = np.zeros((trials, self._ends[-1]))
+        self._leads = aligned_zeros(trials, self._ends[-1])
         self._visits = np.zeros((trials, (4 << levels) - 4))
-        self._rewards = np.zeros((2, (2 << levels) + WIDTH + SPARE))
-        self._shares = np.zeros(SHARES)
+        self._rewards = aligned_zeros(2, (2 << levels) + WIDTH + SPARE)
+        self._shares = aligned_zeros(SHARES)
 
     def advance(self, rounds: Rounds, draw: Floats | None = None) -> Floats:
         return self._play(rounds, _NO_DRAW if draw is None else draw, learning=True)

@@ -4,12 +4,7 @@ import math
 
 import numpy as np
 
-
-def settle(bids, value, price):
-    """Rewards and wins, along a new first axis."""
-    bids = np.clip(bids, 0, value)
-    won = bids >= price - 1e-12
-    return np.stack([(value - bids) * won, won])
+from tests.twins.pool import settle
 
 
 def value_bin(value, bins):
@@ -23,12 +18,12 @@ def sew(value, price, levels=None):
     visits = {level: np.zeros(2 ** (level + 1)) for level in earned}
     outcome = []
     for v, m in zip(value, price, strict=True):
-        below = settle(np.arange(2 ** (levels + 1)) / 2 ** (levels + 1), v, m)
+        below = np.stack(settle(np.arange(2 ** (levels + 1)) / 2 ** (levels + 1), v, m))
         for level in range(levels, 0, -1):
             i, w = value_bin(v, 2 ** (level + 1)), np.arange(1, 2**level)
             visits[level][i] += 1
             rate = min(0.25, math.sqrt(math.log(4) / (visits[level][i] * 2.0 ** (1 - level))))
-            own = settle((w + 1) / 2**level, v, m)
+            own = np.stack(settle((w + 1) / 2**level, v, m))
             options = np.stack([below[:, 2 * w - 1], below[:, 2 * w], below[:, 2 * w + 1], own], axis=-1)
             weights = np.exp(rate * (earned[level][i] - earned[level][i].max(axis=1, keepdims=True)))
             below = np.zeros((2, 2**level))

@@ -1,0 +1,90 @@
+"""StepHedge: exponential weights over every monotone step function, for prices that take few values."""
+
+import math
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from fastbid.description import Count, Moment, Number
+from fastbid.errors import InputError
+from fastbid.policies.base import Cost, Learner, Policy, moment_order
+from fastbid.policies.experts import count_hint_experts, hint_experts
+from fastbid.policies.pool import PoolLearner, require_rate_inputs
+from fastbid.policies.rates import Rate
+from fastbid.policies.steps import StepFamily, table_bytes
+from fastbid.rounds import Setting
+from fastbid.user.loops import call_cost
+
+MAX_CELLS = 2**24  # bins times bids
+
+
+def _as_list(prices: Any) -> Any:
+    return prices.tolist() if isinstance(prices, np.ndarray) else prices
+
+
+def _positive_in_order(prices: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(sorted(set(prices) - {0.0}))
+
+
+Support = Annotated[
+    tuple[Annotated[Number, Field(ge=0)], ...], BeforeValidator(_as_list), AfterValidator(_positive_in_order)
+]
+
+
+class StepHedge(Policy):
+    """Exponential weights over every non-decreasing map from value bins to the support and 0, and the hint experts.
+
+    With `w[i,k] = exp(η · reward so far of bid k in bin i)`, the sums `A[i,k] = w[i,k]·Σ_{j≤k} A[i−1,j]` and
+    `B[i,k] = Σ_{j≥k} w[i+1,j]·B[i+1,j]` give `P(k | bin i) ∝ A[i,k]·B[i,k]`.
+
+    `bins` defaults to the power of two at or above √T. `support` is in units of the scale. Without it, each
+    new price joins after its round, with what it would have earned; past `max_support` prices the support
+    becomes the grid of that size for good. A rate that is not a number is rounded down to a power of 2^(1/8).
+    """
+
+    support: Support | None = None
+    bins: Count | None = None
+    max_support: Count = 64
+    rate: Rate = "adaptive"
+    hints: bool = True
+    q: Moment | None = None
+
+    def resolve(self, setting: Setting) -> Self:
+        require_rate_inputs(self.rate, setting, type(self).__name__)
+        bins = self.bins or 1 << ((int(self._horizon(setting, "bins")) - 1).bit_length() + 1) // 2
+        if bins * (self._most_prices() + 1) > MAX_CELLS:
+            raise InputError(
+                f"StepHedge would weigh {self._most_prices() + 1:,} bids in each of {bins:,} bins, and its limit "
+                f"is {MAX_CELLS:,} in all: lower bins or {'support' if self.support else 'max_support'}"
+            )
+        return self.model_copy(update={"bins": bins, "q": moment_order(self.q, setting)})
+
+    def cost(self, setting: Setting) -> Cost:
+        assert self.bins
+        values, prices = (
+            count or setting.T or math.inf for count in (setting.distinct_values, setting.distinct_prices)
+        )
+        bids = 1 + (min(prices, self.max_support) if self.support is None else len(self.support))
+        experts = count_hint_experts(setting) if self.hints else 0
+        sums = min(3 * bids * min(values, 1 + values / 16), 0.1 * self.bins * min(bids, 8 + bids / 4))
+        calls = call_cost(self.rate) if callable(self.rate) else 0
+        # Only a support that never fills up goes on tallying rounds.
+        tallies = self.support is None and prices <= self.max_support
+        pairs = min(values * prices, setting.T or 0) if tallies else 0
+        memory = table_bytes(self.bins, self._most_prices()) + 100 * pairs
+        return Cost(100 + sums + 6 * experts + calls, memory, 48 + 8 * experts)
+
+    def learner(self, setting: Setting, trials: int) -> Learner:
+        assert self.bins and self.q
+        return PoolLearner(
+            trials,
+            StepFamily(self.bins, self.support, self.max_support, rounding=not isinstance(self.rate, float)),
+            rate=self.rate,
+            q=self.q,
+            experts=hint_experts(setting, self.q) if self.hints else (),
+            expert_count=count_hint_experts(setting) if self.hints else 0,
+        )
+
+    def _most_prices(self) -> int:
+        return self.max_support if self.support is None else len(self.support)

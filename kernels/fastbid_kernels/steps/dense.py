@@ -1,0 +1,159 @@
+"""A lattice with a row for every bin: `S[i,k] = S[i,k−1] + w[i,k]·S[i−1,k]`.
+
+Each cell waits for its neighbour, so the sums run through the rows of a group together, and overlap.
+"""
+
+import math
+
+from fastbid_kernels.exp import exp
+from fastbid_kernels.jit import Floats, inline, subroutine
+from fastbid_kernels.lanes import WIDTH, bits, load, splat, store, where
+from fastbid_kernels.pool import ABSENT
+from fastbid_kernels.steps.scalars import fused, get, put
+from fastbid_kernels.steps.table import (
+    AHEAD,
+    BACKWARD,
+    BEHIND,
+    FORWARD,
+    GROUP,
+    LEFT,
+    SIZE,
+    TILE,
+    TINY,
+    WEIGHT,
+    Table,
+    fill_row,
+    narrow_band,
+    open_ends,
+    row_start,
+    set_band,
+    vectors_in_use,
+)
+
+_LARGEST_FACTOR = 1e20
+
+
+@inline
+def _forward_cell(lattice: Floats, at: int, above: float, left: float) -> float:
+    return fused(get(lattice, at + LEFT), left, fused(get(lattice, at + WEIGHT), above, TINY))
+
+
+@inline
+def _forward(table: Table, first: int, vectors: int) -> None:
+    """From the forward sums of the row `first` to those of the GROUP rows after it."""
+    lattice, start = table.lattice, row_start(first, vectors)
+    a = b = c = d = 0.0
+    for vector in range(get(table.bands, 2 * first), get(table.bands, 2 * first + 1)):
+        for lane in range(WIDTH):
+            at = start + vector * TILE + lane
+            a = _forward_cell(lattice, at, get(lattice, at + FORWARD), a)
+            b = _forward_cell(lattice, at + WIDTH, a, b)
+            c = _forward_cell(lattice, at + 2 * WIDTH, b, c)
+            d = _forward_cell(lattice, at + 3 * WIDTH, c, d)
+            put(lattice, at + FORWARD + WIDTH, a)
+            put(lattice, at + FORWARD + 2 * WIDTH, b)
+            put(lattice, at + FORWARD + 3 * WIDTH, c)
+            put(lattice, at + FORWARD + vectors * TILE, d)
+
+
+@inline
+def _backward_cell(
+    lattice: Floats, at: int, weight: float, below: float, right: float
+) -> tuple[float, float]:
+    """The cell's backward sum, and what it hands to the cell on its left."""
+    here = fused(weight, below, right)
+    put(lattice, at + BACKWARD, here)
+    return here, fused(get(lattice, at + LEFT), here, TINY)
+
+
+@inline
+def _backward(table: Table, first: int, vectors: int) -> None:
+    """The backward sums of the GROUP rows from `first` on, from those of the row after them."""
+    lattice, start = table.lattice, row_start(first, vectors)
+    a = b = c = d = TINY
+    for vector in range(get(table.bands, 2 * first + 1) - 1, get(table.bands, 2 * first) - 1, -1):
+        for lane in range(WIDTH):
+            at = start + vector * TILE + WIDTH - 1 - lane
+            after = at + vectors * TILE
+            weight, below = get(lattice, after + WEIGHT), get(lattice, after + BACKWARD)
+            below, d = _backward_cell(lattice, at + 3 * WIDTH, weight, below, d)
+            below, c = _backward_cell(
+                lattice, at + 2 * WIDTH, get(lattice, at + WEIGHT + 3 * WIDTH), below, c
+            )
+            below, b = _backward_cell(lattice, at + WIDTH, get(lattice, at + WEIGHT + 2 * WIDTH), below, b)
+            below, a = _backward_cell(lattice, at, get(lattice, at + WEIGHT + WIDTH), below, a)
+
+
+@inline
+def seek_dense(table: Table, row: int) -> None:
+    """Bring both sums up to date in this row."""
+    vectors, ahead, behind = vectors_in_use(table), table.marks[AHEAD], table.marks[BEHIND]
+    while ahead < row:
+        ahead -= ahead % GROUP
+        _forward(table, ahead, vectors)
+        ahead += GROUP
+    while behind > row:
+        behind = (behind - 1) // GROUP * GROUP
+        _backward(table, behind, vectors)
+    table.marks[AHEAD], table.marks[BEHIND] = ahead, behind
+
+
+@inline
+def _gauge_row(table: Table, row: int, rate: float) -> None:
+    """Take the exact sums `S = factor · exp(exponent)` one row on, and keep each edge's share of its sum.
+
+    The exponent is that of the best path, so that a cell needs one exponential and no logarithm.
+    """
+    vectors, scratch = vectors_in_use(table), table.scratch
+    exponent, factor, gap, above, left = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    best = ABSENT
+    for k in range(vectors * WIDTH):
+        entering = fused(rate, table.scores[row, k], exponent[k])
+        gap[k] = entering - best
+        exponent[k] = best = max(best, entering)
+    for k in range(0, vectors * WIDTH, WIDTH):
+        lesser, entering_leads = exp(-abs(load(gap, k))), load(gap, k) > 0.0
+        store(above, k, load(factor, k) * where(entering_leads, 1.0, lesser))
+        store(left, k, where(entering_leads, lesser, 1.0))
+    running = 0.0
+    for k in range(vectors * WIDTH):
+        carry = left[k]
+        left[k] = carry * running
+        factor[k] = running = fused(carry, running, above[k])
+    large = 0
+    for vector in range(vectors):
+        k, at = vector * WIDTH, row_start(row, vectors) + vector * TILE
+        share = 1.0 / load(factor, k)
+        store(table.lattice, at + WEIGHT, load(above, k) * share)
+        store(table.lattice, at + LEFT, load(left, k) * share)
+        large |= bits(load(factor, k) > _LARGEST_FACTOR)
+    if large:
+        for k in range(vectors * WIDTH):
+            exponent[k], factor[k] = exponent[k] + math.log(factor[k]), 1.0
+
+
+@subroutine
+def rebuild_dense(table: Table, rate: float) -> float:
+    """Returns the logarithm of the total weight."""
+    bins, vectors, scratch = len(table.scores), vectors_in_use(table), table.scratch
+    rows = (bins + GROUP - 1) // GROUP * GROUP
+    for k in range(0, vectors * WIDTH, WIDTH):
+        store(scratch[0], k, splat(0.0))
+        store(scratch[1], k, splat(1.0))
+    for row in range(bins):
+        table.row_of[row] = row + 1
+        _gauge_row(table, row, rate)
+    for row in range(bins, rows):
+        fill_row(table, row, WEIGHT, 1.0)
+        fill_row(table, row, LEFT, 0.0)
+    open_ends(table, rows)
+    set_band(table, 0, rows, 0, vectors)
+    seek_dense(table, 0)
+    for first in range(0, rows, GROUP):
+        narrow_band(table, first, GROUP)
+        # Neighbouring groups read these two rows outside the band.
+        fill_row(table, first + GROUP, FORWARD, 0.0)
+        fill_row(table, first, BACKWARD, 0.0)
+    table.marks[BEHIND] = rows
+    last = table.marks[SIZE] - 1
+    return scratch[0, last] + math.log(scratch[1, last])
