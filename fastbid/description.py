@@ -69,5 +69,10 @@ class Description(BaseModel):
         """The arguments that were passed, in the order of their declaration."""
         return {name: value for name, value in self if name in self.model_fields_set}
 
+    def distinctive(self) -> dict[str, Any]:
+        """The arguments that differ from their defaults, so that a new argument changes no stored key."""
+        fields = type(self).model_fields
+        return {name: value for name, value in self if np.any(value != fields[name].default)}
+
     def __repr_args__(self) -> Any:
         return self.given().items()

@@ -1,7 +1,9 @@
 """What a policy is told before a run (the setting) and during it (chunks of rounds)."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from types import MappingProxyType
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,3 +43,27 @@ class Rounds(NamedTuple):
     # (trials, rounds, columns). Column j numbers the distinct labels of context columns 0…j together,
     # from 0 with no gaps, so each column refines the one before it.
     context: Integers | None = None
+
+
+class Drawn(NamedTuple):
+    """A chunk as its source knows it: more than a policy may see."""
+
+    rounds: Rounds
+    sigma: Floats | None = None  # the true σ, shown or not
+    # For each metric that the source defines, the reward that it is measured against: (trials,) sums.
+    references: Mapping[str, Floats] = MappingProxyType({})
+
+
+class Source(Protocol):
+    """Where rounds come from: an instance with a seed, or a user's arrays."""
+
+    @property
+    def setting(self) -> Setting: ...
+
+    def chunks(self, trials: range) -> Iterator[Drawn]:
+        """The rounds of `spans(T)`, the same on every call."""
+
+
+def spans(T: int) -> Iterator[tuple[int, int]]:
+    """The start and end of each chunk."""
+    return ((start, min(start + CHUNK, T)) for start in range(0, T, CHUNK))

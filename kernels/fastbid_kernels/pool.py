@@ -24,8 +24,8 @@ RATE_CAP = 0.25
 # Rows of an outcome.
 REWARD, WIN, RATE, BID = range(4)
 # A trial's row of the pool's state: these numbers, then the columns' scores, rewards, wins and weights.
-PLAYED, RATE_SUM, EARNED, RATE_KIND, FIXED_RATE = range(5)
-COLUMNS = 8
+PLAYED, RATE_SUM, RATE_KIND, FIXED_RATE = range(4)
+COLUMNS = 4
 
 
 class Chunk(NamedTuple):
@@ -178,7 +178,6 @@ def pool_loop(
                     mass += _weigh_columns(state, padded, rate, rise)[0]
                 rate_sum += rise - reward + math.log(mass * share) / rate
             state[RATE_SUM] = rate_sum
-            state[EARNED] += reward
             state[PLAYED] += 1.0
         return True
 

@@ -1,0 +1,158 @@
+"""A user's own rounds, as arrays."""
+
+import math
+import numbers
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastbid.errors import InputError
+from fastbid.rounds import Drawn, Floats, Integers, Rounds, Setting, spans
+
+# In units of the scale. Beyond it, float64 could not tell the bids of a grid apart in a round's reward.
+MAX_AMOUNT = 1e12
+_SAMPLE = 1024
+
+
+class Auctions:
+    """Sequences of first-price auctions. Arrays are `(T,)` or `(trials, T)`, and numbers broadcast.
+
+    `price` is the highest competing bid. `scale` is the amount of money that counts as 1, which is the range
+    of the bid grid; `value` defaults to it. A `hint` forecasts the price, and is clipped to [0, scale]; with
+    `sigma`, a bound on its error, it is an interval hint. `context` is a label for each round, or a mapping
+    of several such columns, the most telling first.
+    """
+
+    def __init__(
+        self,
+        price: ArrayLike,
+        value: ArrayLike | None = None,
+        hint: ArrayLike | None = None,
+        sigma: ArrayLike | None = None,
+        *,
+        context: Any = None,
+        scale: float | None = None,
+    ) -> None:
+        if scale is not None and not (isinstance(scale, numbers.Real) and 0 < float(scale) < math.inf):
+            raise InputError(f"scale is {scale!r}: give a positive amount, such as the largest price")
+        if sigma is not None and hint is None:
+            raise InputError("sigma bounds the error of a hint: give hint too")
+        self.scale = float(scale or 1.0)
+        given = {
+            "price": price,
+            "value": self.scale if value is None else value,
+            "hint": hint,
+            "sigma": sigma,
+        }
+        self._amounts = {
+            name: _scaled(name, amounts, scale)
+            for name, amounts in given.items()
+            if amounts is not None or name == "price"
+        }
+        columns = _context_columns(context)
+        shapes = {name: array.shape for name, array in (self._amounts | columns).items()}
+        self.trials, self.T = _common_shape(shapes)
+        self._context = _number_contexts(list(columns.values()), self.T) if columns else None
+        self.setting = Setting(
+            T=self.T,
+            hint=None if hint is None else "point" if sigma is None else "interval",
+            L=None if sigma is None else float(self._amounts["sigma"].mean()) * self.T,
+            context_columns=len(columns),
+            distinct_values=_few_distinct(self._amounts["value"]),
+            distinct_prices=_few_distinct(self._amounts["price"]),
+            distinct_hints=None if hint is None else _few_distinct(self._amounts["hint"]),
+        )
+
+    def chunks(self, trials: range) -> Iterator[Drawn]:
+        def cut(array: NDArray[Any], start: int, end: int, *columns: int) -> NDArray[Any]:
+            whole = np.broadcast_to(array, (self.trials, self.T, *columns))
+            return whole[trials.start : trials.stop, start:end].copy()
+
+        for start, end in spans(self.T):
+            amounts = {name: cut(array, start, end) for name, array in self._amounts.items()}
+            context = (
+                None if self._context is None else cut(self._context, start, end, self._context.shape[-1])
+            )
+            yield Drawn(Rounds(**amounts, context=context), amounts.get("sigma"))
+
+    def __repr__(self) -> str:
+        return f"<Auctions: {self.trials:,} × {self.T:,} rounds of {', '.join(self._amounts)}; scale {self.scale:g}>"
+
+
+def _scaled(name: str, amounts: Any, scale: float | None) -> Floats:
+    try:
+        if amounts is None or np.asarray(amounts).dtype.kind in "cmM":
+            raise TypeError("these are no amounts")
+        array = np.ma.filled(np.ma.asarray(amounts, dtype=float), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} should be numbers of shape (T,) or (trials, T): {error}") from None
+    if array.size == 0:
+        raise InputError(f"{name} is empty: give at least one round")
+
+    def refuse(wrong: Any, why: str) -> None:
+        place = tuple(map(int, np.argwhere(wrong)[0]))
+        raise InputError(f"{name}{list(place) if place else ''} is {array[place]:g}: {why}")
+
+    least, most = array.min(), array.max()
+    if not (math.isfinite(least) and math.isfinite(most)):
+        refuse(~np.isfinite(array), "drop that round or fill it in")
+    if name == "hint":
+        return np.asarray(np.clip(array / (scale or 1.0), 0.0, 1.0))
+    if least < 0:
+        refuse(array < 0, "amounts cannot be negative; drop that round or mend it")
+    if scale is None and name != "sigma" and most > 1:
+        refuse(array > 1, "amounts above 1 need scale=, the amount of money that counts as 1")
+    if most > MAX_AMOUNT * (scale or 1.0):
+        refuse(array == most, f"that is over {MAX_AMOUNT:g} times the scale; check the units")
+    return np.asarray(array / (scale or 1.0))
+
+
+def _context_columns(context: Any) -> dict[str, NDArray[Any]]:
+    if context is None:
+        return {}
+    if isinstance(context, Mapping) or hasattr(context, "columns"):
+        return {f"context[{name!r}]": np.asarray(context[name]) for name in context}
+    return {"context": np.asarray(context)}
+
+
+def _common_shape(shapes: dict[str, tuple[int, ...]]) -> tuple[int, int]:
+    arrays = {name: shape for name, shape in shapes.items() if shape}
+    if not arrays:
+        raise InputError("price is one number: give an array with a price for each round")
+    widest = max(arrays, key=lambda name: len(arrays[name]))
+    for name, shape in arrays.items():
+        if len(shape) > 2:
+            raise InputError(f"{name} has shape {shape}: give (T,) or (trials, T)")
+        if shape not in (arrays[widest], arrays[widest][-1:], (1, arrays[widest][-1])) and arrays[widest] != (
+            1,
+            shape[-1],
+        ):
+            raise InputError(
+                f"{name} has shape {shape} but {widest} has {arrays[widest]}: "
+                "give each as one number, (T,) or (trials, T), with the same T and trials"
+            )
+    heights = {shape[0] for shape in arrays.values() if len(shape) == 2} - {1}
+    if len(heights) > 1:
+        raise InputError(f"the arrays have different numbers of trials, {arrays}: give the same for each")
+    return max(heights, default=1), arrays[widest][-1]
+
+
+def _number_contexts(columns: list[NDArray[Any]], T: int) -> Integers:
+    import pandas as pd
+
+    shape = np.broadcast_shapes((T,), *(column.shape for column in columns))
+    numbered, wider = [], np.zeros(math.prod(shape), np.int64)
+    for column in columns:
+        codes, labels = pd.factorize(np.broadcast_to(column, shape).ravel(), use_na_sentinel=False)
+        wider = pd.factorize(wider * len(labels) + codes)[0]
+        numbered.append(wider.reshape(shape))
+    return np.stack(numbered, axis=-1, dtype=np.int64)
+
+
+def _few_distinct(amounts: Floats) -> int | None:
+    """A guess from a sample of the first trial, for estimates of cost."""
+    first = np.atleast_2d(amounts)[0]
+    distinct = len(np.unique(first[:: len(first) // _SAMPLE | 1]))
+    return distinct if distinct <= _SAMPLE // 4 else None

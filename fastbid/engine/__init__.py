@@ -1,0 +1,1 @@
+"""Playing policies and an oracle on the rounds of a source."""

@@ -1,0 +1,1 @@
+"""Adversaries: recipes for random rounds. `fastbid.catalog` names them."""

@@ -1,0 +1,112 @@
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from fastbid.description import Count
+from fastbid.instances.base import Generators, HintedInstance
+from fastbid.instances.theory import minimax_rate
+from fastbid.rounds import Drawn, Floats, HintKind, Rounds, Setting, spans
+from fastbid_kernels.two_price import Blocks, bayes_mistakes, draw_rounds
+
+
+class TwoPrice(HintedInstance):
+    """The hard instance: two prices ε apart, and a hidden sign that says which is the better bid.
+
+    With `σ = L/T`, `ε = min(1/4, σ^(q/(q+1))/2)` for interval hints and `min(1/4, √σ/2)` for point hints. Round t
+    is in block `j = t mod n`, with value `1/2 + (j+1)/(2n)` and hint `x = j/(4n)`. The price is `x + ε` with
+    probability `ε(1 ± γ)/(v − x)`, else `x`, where `γ = min(1, gap/√(T_j·ε))`.
+    """
+
+    hint: HintKind = "interval"
+    values: Literal["constant", "varying"] = "constant"
+    K: Annotated[Count, Field(ge=2)] | None = None
+    gap: Annotated[float, Field(ge=0)] = 1.0
+    reveal: bool = False
+
+    undrawn = ("reveal",)
+    nanoseconds = 15.0
+
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        if not self.budget or self.epsilon < 1e-10:
+            raise ValueError("its two prices must differ: give a positive L, sigma or L_exponent")
+        if self.reveal and self.hint != "point":
+            raise ValueError('reveal shows the σ that point hints hide; set hint = "point"')
+
+    @property
+    def epsilon(self) -> float:
+        power = self.q / (self.q + 1) if self.hint == "interval" else 0.5
+        return min(0.25, ((self.budget or 0.0) / self.T) ** power / 2)
+
+    @property
+    def block_count(self) -> int:
+        if self.values == "constant":
+            return 1
+        most = min(self.T * self.epsilon, 1 / (4 * self.epsilon), (self.K or math.inf) / 2)
+        return max(1, math.floor((1 + 1e-9) * most))
+
+    def setting(self) -> Setting:
+        blocks = self.block_count
+        return Setting(
+            T=self.T,
+            hint="interval" if self.reveal else self.hint,
+            q=self.q,
+            L=self.budget,
+            K=self.K,
+            distinct_values=blocks,
+            distinct_prices=2 * blocks,
+            distinct_hints=blocks,
+        )
+
+    def floor(self) -> float | None:
+        return None if self.reveal else self._floor()
+
+    def _floor(self) -> float:
+        return _bayes_regret(self.T, self.block_count, self.epsilon, self.gap)
+
+    def theory(self) -> float | None:
+        setting = replace(self.setting(), hint=self.hint)
+        return None if self.reveal else minimax_rate(setting, constant_value=self.values == "constant")
+
+    def draw(self, generators: Generators) -> Iterator[Drawn]:
+        blocks = _blocks(self.T, self.block_count, self.epsilon, self.gap)
+        raised = np.array([generator.random(self.block_count) < 0.5 for generator in generators])
+        highs = np.zeros(raised.shape)
+        for start, end in spans(self.T):
+            value, price, hint, sigma = np.empty((4, len(generators), end - start))
+            for generator, uniforms in zip(generators, price, strict=True):
+                generator.random(out=uniforms)
+            best, bayes = draw_rounds(blocks, raised, highs, start, value, price, hint)
+            if self.hint == "interval":
+                sigma.fill((self.budget or 0.0) / self.T)
+            else:
+                np.subtract(price, hint, out=sigma)
+            shown = sigma if self.hint == "interval" or self.reveal else None
+            paired = bayes + (self._floor() if start == 0 else 0.0)
+            yield Drawn(
+                Rounds(value, price, hint, shown), sigma, {"pseudo_regret": best, "paired_regret": paired}
+            )
+
+
+@functools.lru_cache(maxsize=64)
+def _blocks(T: int, count: int, epsilon: float, gap: float) -> Blocks:
+    j = np.arange(count)
+    value, low = 0.5 + (j + 1) / (2 * count), j / (4 * count)
+    rounds = T // count + (j < T % count)
+    gamma: Floats = np.minimum(1.0, gap / np.sqrt(rounds * epsilon))
+    likely, unlikely = (epsilon * (1 + sign * gamma) / (value - low) for sign in (1, -1))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for_high, for_low = np.log(likely / unlikely), np.log1p(-unlikely) - np.log1p(-likely)
+        threshold = np.nan_to_num(for_low / (for_high + for_low), nan=1.0)
+    return Blocks(value, low, likely, unlikely, threshold, epsilon * gamma, rounds, epsilon)
+
+
+@functools.lru_cache(maxsize=2**16)
+def _bayes_regret(T: int, count: int, epsilon: float, gap: float) -> float:
+    blocks = _blocks(T, count, epsilon, gap)
+    return math.fsum(blocks.stake[j] * bayes_mistakes(blocks, j) for j in range(count))

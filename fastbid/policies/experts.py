@@ -1,0 +1,48 @@
+"""Single experts: bids that follow from a round's value, hint and σ alone."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbid.rounds import Floats, Rounds, Setting
+from fastbid_kernels.auction import hint_margins
+
+# From rounds to bids, `(experts, trials, rounds)`, not yet clipped.
+Experts = Callable[[Rounds], Floats]
+
+# Without a horizon, point hints get the experts of this many rounds.
+_OPEN_HORIZON = 2**20
+
+
+def margins(sigma: Floats, q: float) -> Floats:
+    """`σ^(q/(q+1))`."""
+    margin = np.empty_like(sigma)
+    hint_margins(sigma, q / (q + 1), margin)
+    return margin
+
+
+def _point_offsets(setting: Setting) -> Floats:
+    halvings = math.ceil(math.log2(setting.T or _OPEN_HORIZON))
+    return np.concatenate([[0.0], 0.5 ** np.arange(1, halvings + 1)])
+
+
+def count_hint_experts(setting: Setting) -> int:
+    if setting.hint == "point":
+        return len(_point_offsets(setting))
+    return int(setting.hint == "interval")
+
+
+def hint_experts(setting: Setting, q: float) -> list[Experts]:
+    """`h + σ^a` for interval hints; `h` and `h + 2^−k`, `k = 1…⌈log₂ T⌉`, for point hints; else none."""
+    offsets = _point_offsets(setting)[:, None, None]
+
+    def above_hint(rounds: Rounds) -> Floats:
+        assert rounds.hint is not None
+        if rounds.sigma is None:
+            return rounds.hint + offsets
+        bids = margins(rounds.sigma, q)
+        bids += rounds.hint
+        return bids[None]
+
+    return [above_hint] if setting.hint else []

@@ -1,0 +1,43 @@
+"""Learning rates of exponential weights over `n` experts, with `a = q/(q+1)`.
+
+a number     that number
+"anytime"    min(1/4, √(ln n / t))
+"hinted"     min(1/4, √(ln n / Σ_{s≤t} σ_s^a))
+"adaptive"   ln n / (1 + Σ_{s<t} δ_s), where δ is AdaHedge's mixability gap
+a function   rate(t, n, spread), where spread = Σ_{s≤t} σ_s^a, or 0 without σ
+"""
+
+import numbers
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+
+from fastbid.description import suggest
+from fastbid.user.code import is_reference, load_function
+from fastbid_kernels.pool import ADAPTIVE, ANYTIME, FIXED, GIVEN, HINTED
+
+NAMED_RATES = {"anytime": ANYTIME, "hinted": HINTED, "adaptive": ADAPTIVE}
+# Beyond this, rounding in the cumulative rewards would decide between experts.
+MAX_RATE = 1e9
+
+
+def _check(rate: Any) -> Any:
+    if is_reference(rate):
+        return load_function(rate)
+    if isinstance(rate, str) and rate not in NAMED_RATES:
+        raise ValueError(f"should be a number, a function or a named rate; {suggest(rate, NAMED_RATES)}")
+    if isinstance(rate, str) or callable(rate):
+        return rate
+    if isinstance(rate, bool) or not isinstance(rate, numbers.Real) or not 0 < float(rate) <= MAX_RATE:
+        raise ValueError(f"should be above 0 and at most {MAX_RATE:g}, or one of {', '.join(NAMED_RATES)}")
+    return float(rate)
+
+
+Rate = Annotated[float | str | Callable[[int, float, float], float], PlainValidator(_check)]
+
+
+def rate_kind(rate: Rate) -> int:
+    if isinstance(rate, str):
+        return NAMED_RATES[rate]
+    return GIVEN if callable(rate) else FIXED

@@ -1,0 +1,1 @@
+"""Users' own policies, experts, rates and adversaries."""

@@ -1,0 +1,97 @@
+"""Calling users' functions one round at a time: in a compiled loop where they are jitted, else in Python."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import is_jitted, overload
+
+from fastbid.errors import InputError
+from fastbid.rounds import Floats, Rounds, Setting
+from fastbid.user.code import reference_to
+
+
+@functools.cache
+def _compiled(loop: Callable[..., Any]) -> Any:
+    return numba.njit(nogil=True, fastmath=False)(loop)
+
+
+def looping(loop: Callable[..., Any], *functions: Any) -> Callable[..., Any]:
+    """`loop` with `functions` as its first arguments, compiled if they all are."""
+    return functools.partial(_compiled(loop) if all(map(is_jitted, functions)) else loop, *functions)
+
+
+def call_cost(*functions: Any) -> float:
+    """A guess at the nanoseconds that calling each once takes."""
+    return len(functions) * (20.0 if all(map(is_jitted, functions)) else 2000.0)
+
+
+def shown(rounds: Rounds) -> tuple[Floats, Floats]:
+    """Hint and σ, with NaN for what the rounds do not show."""
+    hint, sigma = (
+        np.full_like(rounds.price, np.nan) if a is None else a for a in (rounds.hint, rounds.sigma)
+    )
+    return hint, sigma
+
+
+def _rate_loop(rate: Any, first: int, size: float, spread: Floats, rates: Floats) -> None:
+    for trial in range(spread.shape[0]):
+        for t in range(spread.shape[1]):
+            rates[trial, t] = rate(first + t, size, spread[trial, t])
+
+
+def scheduled_rates(rate: Any, first: int, size: float, spread: Floats) -> Floats:
+    rates = np.empty_like(spread)
+    looping(_rate_loop, rate)(first, size, spread, rates)
+    return rates
+
+
+def _put(bids: Any, trial: int, t: int, given: Any) -> None:
+    bids[:, trial, t] = given
+
+
+@overload(_put)
+def _put_compiled(bids: Any, trial: Any, t: Any, given: Any) -> Any:
+    def one(bids: Any, trial: Any, t: Any, given: Any) -> None:
+        bids[0, trial, t] = given
+
+    def several(bids: Any, trial: Any, t: Any, given: Any) -> None:
+        if len(given) != len(bids):
+            raise ValueError("an expert function must return the same number of bids in every round")
+        for i in range(len(bids)):
+            bids[i, trial, t] = given[i]
+
+    return one if isinstance(given, numba.types.Number) else several
+
+
+def _expert_loop(expert: Any, value: Floats, hint: Floats, sigma: Floats, bids: Floats) -> None:
+    for trial in range(value.shape[0]):
+        for t in range(value.shape[1]):
+            _put(bids, trial, t, expert(value[trial, t], hint[trial, t], sigma[trial, t]))
+
+
+class UserExperts:
+    """A function from a round's value, hint and σ to one bid, or to the same number of bids each round."""
+
+    def __init__(self, function: Callable[..., Any], setting: Setting) -> None:
+        self._function = function
+        hint, sigma = 0.25 if setting.hint else math.nan, 0.125 if setting.hint == "interval" else math.nan
+        trial_bids = np.asarray(function(1.0, hint, sigma), dtype=float)
+        self._refuse_nan(trial_bids)
+        self.count = trial_bids.size
+
+    def __call__(self, rounds: Rounds) -> Floats:
+        bids = np.empty((self.count, *rounds.price.shape))
+        looping(_expert_loop, self._function)(rounds.value, *shown(rounds), bids)
+        self._refuse_nan(bids)
+        return bids
+
+    def _refuse_nan(self, bids: Floats) -> None:
+        if np.isnan(bids).any():
+            raise InputError(
+                f"the expert {reference_to(self._function)} bid NaN. A hint or sigma that the rounds do not "
+                "show is passed as NaN: give them, or have the expert bid without them"
+            )

@@ -1,0 +1,63 @@
+"""What both methods share: the ladders of one trial, and how a round falls on each."""
+
+import math
+from typing import NamedTuple
+
+from fastbid_kernels.auction import first_winner, wins
+from fastbid_kernels.jit import Floats, inline
+
+# Kinds of ladder: expert i bids i/N, hint + i/N, or value·i/N.
+GRID, ABOVE_HINT, SHADED = range(3)
+
+# A ladder's head. Experts from LOW up win, and those below HIGH earn GAIN − SPAN·i/N.
+KIND, LOW, HIGH, BASE, SPAN, GAIN = range(6)
+TOP = 6  # a score that some expert of the ladder reaches
+CUTS = 7  # the number of pieces, or 0 once the trial uses blocks
+HEAD = 20  # `blocks` names the rest
+
+# Weights below e^−CUTOFF / N of the leader's add up to less than 2e-11 of the total, and are skipped.
+CUTOFF = 25.0
+
+
+class Ladders(NamedTuple):
+    """The ladders of one trial; of all trials when each array has one more axis in front."""
+
+    heads: Floats  # (ladders, HEAD)
+    pieces: Floats  # (ladders, PIECE_FIELDS · capacity)
+    blocks: Floats  # (ladders, groups · GROUP), or empty while no trial needs it
+    experts: Floats  # (ladders, N rounded up to whole groups), or empty likewise
+    size: int  # N
+    block_bits: int  # a block has 2^block_bits experts
+    log_count: float  # ln max(n, 2), the pool's columns included
+
+
+@inline
+def place_round(head: Floats, size: int, value: float, price: float, hint: float, learning: bool) -> None:
+    base = hint if head[KIND] == ABOVE_HINT else 0.0
+    span = value if head[KIND] == SHADED else 1.0
+    gain, low, high = value - base, size, size
+    if learning and wins(value, price):
+        low = first_winner(price, base, span, size)
+        if gain <= 0.0:
+            high = low
+        elif gain < span:
+            # Bids at the value earn 0 on either side of this cut, so its rounding does not matter.
+            high = max(low, math.ceil(gain * size / span))
+    head[LOW], head[HIGH], head[BASE], head[SPAN], head[GAIN] = low, high, base, span, gain
+
+
+@inline
+def rung_bid(head: Floats, size: int, expert: float) -> float:
+    return head[BASE] + head[SPAN] * (expert / size)
+
+
+@inline
+def best_score(ladders: Ladders, rival: float) -> float:
+    for ladder in range(len(ladders.heads)):
+        rival = max(rival, ladders.heads[ladder, TOP])
+    return rival
+
+
+@inline
+def log_size(ladders: Ladders, columns: int) -> float:
+    return ladders.log_count

@@ -1,0 +1,57 @@
+"""Exponential weights as the formulas read: every expert, every round."""
+
+import math
+
+import numpy as np
+from scipy.special import logsumexp
+
+
+def settle(bids, value, price):
+    bids = np.clip(bids, 0, value)
+    won = bids >= price - 1e-12
+    return (value - bids) * won, won
+
+
+def exponential_weights(rounds, rate, margins=None):
+    """Expected reward, chance to win and rate in each round. `rounds` yields each expert's (reward, win)."""
+    cumulative, gaps, spread, rows = 0, 0.0, 0.0, []
+    for t, (reward, win) in enumerate(rounds, start=1):
+        cumulative = cumulative + np.zeros(len(reward))
+        log_n = math.log(max(len(reward), 2))
+        spread += 0 if margins is None else margins[t - 1]
+        if rate == "anytime":
+            eta = min(0.25, math.sqrt(log_n / t))
+        elif rate == "hinted":
+            eta = min(0.25, math.sqrt(log_n / spread)) if spread else 0.25
+        elif rate == "adaptive":
+            eta = log_n / (1 + gaps)
+        else:
+            eta = rate(t, len(reward), spread) if callable(rate) else rate
+        exponent = eta * (cumulative - cumulative.max())
+        weights = np.exp(exponent)
+        p = weights / weights.sum()
+        expected = (p * reward).sum()
+        if rate == "adaptive":
+            gaps += (logsumexp(exponent + eta * reward) - math.log(weights.sum())) / eta - expected
+        cumulative = cumulative + reward
+        rows.append((expected, (p * win).sum(), eta))
+    return np.array(rows).T
+
+
+def ladder_policy(name, value, price, hint=None, sigma=None, *, grid, rate, q=2.0, extra=None):
+    rungs = np.arange(grid) / grid
+    margins = None if sigma is None else sigma ** (q / (q + 1))
+    hint = None if hint is None else np.clip(hint, 0, 1)
+
+    def bids(t):
+        own = {
+            "hedge": lambda: [rungs],
+            "interval-hedge": lambda: [rungs, [hint[t] + margins[t]]],
+            "point-hedge": lambda: [rungs, hint[t] + rungs],
+            "linear-shading": lambda: [value[t] * rungs],
+        }[name]()
+        return np.concatenate([*own, np.atleast_1d(extra(value[t], hint[t], sigma[t])) if extra else []])
+
+    return exponential_weights(
+        (settle(bids(t), value[t], price[t]) for t in range(len(price))), rate, margins
+    )
