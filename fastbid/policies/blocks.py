@@ -23,7 +23,7 @@ def lay_out(sizes: Integers) -> tuple[Integers, int]:
     return np.cumsum(rooms).reshape(sizes.shape) - rooms, int(rooms.sum())
 
 
-def pair_indices(starts: Integers, sizes: Integers) -> Integers:
-    """The place in the arena of every pair, list after list."""
+def entry_places(starts: Integers, sizes: Integers) -> Integers:
+    """The place in the arena of every entry, list after list."""
     starts, sizes = starts.ravel(), sizes.ravel()
     return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())

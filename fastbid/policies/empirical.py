@@ -8,10 +8,21 @@ from pydantic import Field
 from fastbid.description import Count
 from fastbid.errors import InputError
 from fastbid.policies.base import Cost, Learner, Policy, State, empty_outcome
-from fastbid.policies.blocks import grown, lay_out, pair_indices
+from fastbid.policies.blocks import entry_places, grown, lay_out
 from fastbid.rounds import Floats, Rounds, Setting
 from fastbid_kernels.blocks import SEEN, SIZE, START
-from fastbid_kernels.empirical import ARENA_USED, BEYOND, CANDIDATES, PLAYED, RUNGS, Tallies, play_empirical
+from fastbid_kernels.empirical import (
+    ARENA_USED,
+    BEATEN,
+    BEYOND,
+    CANDIDATES,
+    NUMBER,
+    PLAYED,
+    PRICE,
+    RUNGS,
+    Tallies,
+    play_empirical,
+)
 from fastbid_kernels.lanes import WIDTH
 from fastbid_kernels.pool import BID
 
@@ -51,7 +62,7 @@ class Empirical(Policy):
         rounds, depth = setting.T or 2**20, self.depth or 0
         candidates = min(setting.distinct_prices or rounds, rounds, self.max_support + RUNGS // 4)
         return Cost(
-            nanoseconds=40 + candidates * (0.25 + depth),
+            nanoseconds=60 + 150 * depth + candidates * (0.25 + 0.75 * depth),
             memory=64 * (candidates + 16) + 100 * depth * min(rounds, 10**7),
         )
 
@@ -69,7 +80,7 @@ class EmpiricalLearner(Learner):
                 "beaten": np.zeros((trials, 1)),
                 "context_rounds": np.zeros((trials, 0, depth), np.int64),
                 "context_sizes": np.zeros((trials, 0, depth), np.int64),
-                "context_counts": np.zeros((trials, 0, 2), np.int64),
+                "context_beaten": np.zeros((trials, 0, 2), np.int64),
             }
         )
 
@@ -102,12 +113,12 @@ class EmpiricalLearner(Learner):
             beaten=grown(old.beaten, 1, length),
             number=grown(old.number, 1, length),
             rank=grown(old.rank, 1, length),
-            arena=grown(old.arena, 1, used + self._depth * (2 * candidates + 1)),
+            arena=grown(old.arena, 2, used + self._depth * (2 * candidates + 1 + WIDTH)),
             scratch=np.zeros(support.shape[1]),
         )
 
     def state(self) -> State:
-        """The support, padded with infinity; and for each context in turn its (candidate, count) pairs."""
+        """The support, padded with infinity; and for each context in turn pairs of a candidate and a count."""
         tallies = self._tallies
         candidates = tallies.counters[:, CANDIDATES].max()
         real = tallies.support[:, :candidates] < BEYOND
@@ -116,16 +127,16 @@ class EmpiricalLearner(Learner):
         sizes = contexts[..., SIZE].copy()
         counts = np.zeros((len(sizes), sizes.sum(axis=(1, 2)).max(), 2), np.int64)
         for trial, rows in enumerate(counts):
-            pairs = tallies.arena[trial, pair_indices(contexts[trial, ..., START], sizes[trial])]
-            rows[: len(pairs)] = pairs
-            rows[:, 0] = tallies.rank[trial, rows[:, 0]]
+            entries = tallies.arena[trial][:, entry_places(contexts[trial, ..., START], sizes[trial])]
+            ranks = tallies.rank[trial, entries[NUMBER].astype(np.int64)]
+            rows[: len(ranks)] = np.stack([ranks, entries[BEATEN]], axis=1)
         return {
             "rounds": tallies.counters[:, PLAYED].copy(),
             "support": np.where(real, tallies.support[:, :candidates], np.inf),
             "beaten": np.where(real, tallies.beaten[:, :candidates], 0),
             "context_rounds": contexts[..., SEEN].copy(),
             "context_sizes": sizes,
-            "context_counts": counts,
+            "context_beaten": counts,
         }
 
     def restore(self, state: State) -> None:
@@ -134,12 +145,13 @@ class EmpiricalLearner(Learner):
         counters[:, PLAYED], counters[:, CANDIDATES] = state["rounds"], np.isfinite(support).sum(axis=1)
         contexts = np.zeros((*sizes.shape, 3), np.int64)
         contexts[..., SIZE], contexts[..., SEEN] = sizes, state["context_rounds"]
-        counts = state["context_counts"]
-        arena = np.zeros((len(support), 2 * counts.shape[1], 2))
+        counts = state["context_beaten"]
+        arena = np.zeros((len(support), 3, 2 * counts.shape[1]))
         for trial in range(len(support) if sizes.size else 0):
             contexts[trial, ..., START], counters[trial, ARENA_USED] = lay_out(sizes[trial])
-            pairs = pair_indices(contexts[trial, ..., START], sizes[trial])
-            arena[trial, pairs] = counts[trial, : len(pairs)]
+            places = entry_places(contexts[trial, ..., START], sizes[trial])
+            ranks, arena[trial, BEATEN, places] = counts[trial, : len(places)].T
+            arena[trial, PRICE, places], arena[trial, NUMBER, places] = support[trial, ranks], ranks
         rank = np.tile(np.arange(support.shape[1]), (len(support), 1))
         beaten = state["beaten"].astype(np.float64)
         self._tallies = Tallies(

@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 from fastbid_kernels.auction import TIE, clip, settle, wins
-from fastbid_kernels.blocks import SEEN, SIZE, START, append
+from fastbid_kernels.blocks import SEEN, SIZE, START, append, first_at_least
 from fastbid_kernels.jit import Floats, Integers, inline, kernel
-from fastbid_kernels.lanes import WIDTH, largest, load, maximum, ramp, splat, store, where
+from fastbid_kernels.lanes import WIDTH, Lanes, bits, largest, load, maximum, ramp, splat, store, where
 from fastbid_kernels.pool import BID, RATE, REWARD, WIN
 
 # Once the support is full, new prices round up to 2^(i/STEPS), between 2^−OCTAVES and 2^OCTAVES.
@@ -16,6 +16,8 @@ RUNGS = 2 * STEPS * OCTAVES + 1
 BEYOND = 1e150
 # A trial's counters.
 PLAYED, CANDIDATES, ARENA_USED = range(3)
+# A context lists the candidates that it has seen, ascending, with how many of its prices each would beat.
+PRICE, NUMBER, BEATEN = range(3)
 
 
 class Tallies(NamedTuple):
@@ -27,34 +29,51 @@ class Tallies(NamedTuple):
     number: Integers  # by rank
     rank: Integers  # by number
     contexts: Integers  # (trials, labels, columns, 3)
-    arena: Floats  # (trials, pairs, 2): a candidate's number, and how often a context has seen it
+    arena: Floats  # (trials, 3, room)
     scratch: Floats  # one row, as long as `support`
 
 
 @inline
-def _first_winner(support: Floats, size: int, price: float) -> int:
-    first = 0
-    while size > 1:
-        half = size // 2
-        first += 0 if wins(support[first + half - 1], price) else half
-        size -= half
-    return first + (0 if wins(support[first], price) else 1)
+def _own_gains(arena: Floats, at: int, end: int, value: float, extra: float) -> Lanes:
+    gain = (value - load(arena[PRICE], at)) * (load(arena[BEATEN], at) + extra)
+    return where(ramp(at) < end, gain, -BEYOND)
 
 
 @inline
-def _context_chances(tallies: Tallies, trial: int, labels: Integers, reach: int) -> float:
-    """Fill `scratch` with the contexts' part of each chance to win. Returns the weight left for all prices."""
+def _contenders(tallies: Tallies, trial: int, context: Integers, value: float) -> tuple[int, int]:
+    """A range of ranks that holds the best bid, since all wider contexts add at most one observation."""
+    arena, rank, start = tallies.arena[trial], tallies.rank[trial], context[START]
+    end, best = start + context[SIZE], splat(0.0)
+    for at in range(start, end, WIDTH):
+        best = maximum(best, _own_gains(arena, at, end, value, 0.0))
+    enough = largest(best) - 2 * TIE * value * (context[SEEN] + 1)
+    first, last = end, start
+    for at in range(start, end, WIDTH):
+        if bits(_own_gains(arena, at, end, value, 1.0) >= enough):
+            first, last = min(first, at), at + WIDTH
+    low = 0 if value >= enough else rank[int(arena[NUMBER, first])]
+    return low, rank[int(arena[NUMBER, last])] if last < end else tallies.counters[trial, CANDIDATES]
+
+
+@inline
+def _context_chances(tallies: Tallies, trial: int, labels: Integers, low: int, high: int) -> float:
+    """Put the contexts' part of the chance to win into `scratch[low:high]`. Returns the weight left over."""
     chance, rank, arena = tallies.scratch, tallies.rank[trial], tallies.arena[trial]
-    for at in range(0, tallies.counters[trial, CANDIDATES], WIDTH):
+    lowest, limit = tallies.support[trial, low], tallies.support[trial, high]
+    for at in range(low, high, WIDTH):
         store(chance, at, splat(0.0))
-    weight = 1.0
+    weight, carried = 1.0, 0.0
     for column in range(tallies.contexts.shape[2] - 1, -1, -1):
         context = tallies.contexts[trial, labels[column], column]
         weight /= context[SEEN] + 1
-        for pair in range(context[START], context[START] + context[SIZE]):
-            chance[rank[int(arena[pair, 0])]] += weight * arena[pair, 1]
-    carried = 0.0
-    for at in range(0, reach, 4):
+        entry, end = first_at_least(arena[PRICE], context[START], context[SIZE], lowest), context[START]
+        below = arena[BEATEN, entry - 1] if entry > end else 0.0
+        carried, end = carried + weight * below, end + context[SIZE]
+        while entry < end and arena[PRICE, entry] < limit:
+            chance[rank[int(arena[NUMBER, entry])]] += weight * (arena[BEATEN, entry] - below)
+            below = arena[BEATEN, entry]
+            entry += 1
+    for at in range(low, high, 4):
         # Only one addition in four waits for the sum so far.
         one = chance[at]
         two = one + chance[at + 1]
@@ -69,26 +88,38 @@ def _context_chances(tallies: Tallies, trial: int, labels: Integers, reach: int)
 @inline
 def _best_bid(tallies: Tallies, trial: int, labels: Integers, value: float) -> float:
     support, beaten, gains = tallies.support[trial], tallies.beaten[trial], tallies.scratch
-    reach = max(1, _first_winner(support, tallies.counters[trial, CANDIDATES], value))
-    by_context = tallies.contexts.shape[2] > 0
-    weight = _context_chances(tallies, trial, labels, reach) if by_context else 1.0
-    weight /= max(1, tallies.counters[trial, PLAYED])
+    low, high = 0, first_at_least(support, 0, tallies.counters[trial, CANDIDATES], value)
+    if high <= 1:
+        return 0.0
+    weight, last = 1.0, tallies.contexts.shape[2] - 1
+    if last >= 0:
+        low, limit = _contenders(tallies, trial, tallies.contexts[trial, labels[last], last], value)
+        low, high = low - low % WIDTH, max(1, min(high, limit))
+        weight = _context_chances(tallies, trial, labels, low, high)
+    weight /= tallies.counters[trial, PLAYED]
     best = splat(0.0)
-    for at in range(0, reach, WIDTH):
+    for at in range(low, high, WIDTH):
         chance = weight * load(beaten, at)
-        if by_context:
+        if last >= 0:
             chance += load(gains, at)
         gain = (value - load(support, at)) * chance
         store(gains, at, gain)
         best = maximum(best, gain)
     # Without the tolerance, rounding would break ties, and differently for cents than for dollars.
     enough = largest(best) - TIE * value
-    at = 0
-    while at + WIDTH < reach and largest(load(gains, at)) < enough:
+    at = low
+    while at + WIDTH < high and not bits(load(gains, at) >= enough):
         at += WIDTH
-    while gains[at] < enough:
+    while at + 1 < high and gains[at] < enough:
         at += 1
     return support[at]
+
+
+@inline
+def _count(beaten: Floats, start: int, place: int, end: int) -> None:
+    """Add 1 to `beaten[place:end]`, in the same vectors that a search from `start` reads."""
+    for at in range(place - (place - start) % WIDTH, end, WIDTH):
+        store(beaten, at, load(beaten, at) + where((ramp(at) >= place) & (ramp(at) < end), 1.0, 0.0))
 
 
 @inline
@@ -98,7 +129,7 @@ def _place(tallies: Tallies, trial: int, price: float, max_support: int) -> int:
     number, rank, size = tallies.number[trial], tallies.rank[trial], tallies.counters[trial, CANDIDATES]
     if price >= BEYOND:
         return -1
-    place = _first_winner(support, size, price)
+    place = first_at_least(support, 0, size, price - TIE)
     if wins(price, support[place]):
         return place
     if size > max_support:
@@ -125,20 +156,22 @@ def _learn(tallies: Tallies, trial: int, labels: Integers, price: float, max_sup
         tallies.contexts[trial, labels[column], column, SEEN] += 1
     if place < 0:
         return
-    # Whole vectors at the offsets that are read, so that the next round's loads come straight from these.
-    for at in range(place - place % WIDTH, counters[CANDIDATES], WIDTH):
-        store(beaten, at, load(beaten, at) + where(ramp(at) >= place, 1.0, 0.0))
-    number = float(tallies.number[trial, place])
+    _count(beaten, 0, place, counters[CANDIDATES])
+    price = tallies.support[trial, place]
     for column in range(tallies.contexts.shape[2]):
         context = tallies.contexts[trial, labels[column], column]
-        pair, end = context[START], context[START] + context[SIZE]
-        while pair < end and arena[pair, 0] != number:
-            pair += 1
-        if pair == end:
+        start, size = context[START], context[SIZE]
+        offset = first_at_least(arena[PRICE], start, size, price) - start
+        if offset == size or arena[PRICE, start + offset] != price:
             counters[ARENA_USED] = append(context, arena, counters[ARENA_USED])
-            pair = context[START] + context[SIZE] - 1
-            arena[pair, 0], arena[pair, 1] = number, 0.0
-        arena[pair, 1] += 1.0
+            start = context[START]
+            for field in range(len(arena)):
+                for at in range(start + size, start + offset, -1):
+                    arena[field, at] = arena[field, at - 1]
+            entry = start + offset
+            arena[PRICE, entry], arena[NUMBER, entry] = price, tallies.number[trial, place]
+            arena[BEATEN, entry] = arena[BEATEN, entry - 1] if offset else 0.0
+        _count(arena[BEATEN], start, start + offset, start + context[SIZE])
 
 
 @kernel
@@ -167,8 +200,8 @@ def play_empirical(
     columns = contexts.shape[2]
     for trial in range(len(value)):
         for t in range(counters[trial, PLAYED] - first, value.shape[1]):
-            size, spare = counters[trial, CANDIDATES], arena.shape[1] - counters[trial, ARENA_USED]
-            if size + WIDTH >= support.shape[1] or spare < columns * (2 * size + 1):
+            size, spare = counters[trial, CANDIDATES], arena.shape[2] - counters[trial, ARENA_USED]
+            if size + WIDTH >= support.shape[1] or spare < columns * (2 * size + 1 + WIDTH):
                 return False
             worth = value[trial, t]
             bid = clip(_best_bid(tallies, trial, labels[trial, t], worth), worth)

@@ -1,0 +1,1 @@
+"""Bidding in real time with any policy."""

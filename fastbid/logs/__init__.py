@@ -1,0 +1,1 @@
+"""Real auction logs: reading them, building hints, and replaying policies on them."""
