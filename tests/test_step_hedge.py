@@ -1,0 +1,159 @@
+import numpy as np
+import pytest
+
+from fastbid.errors import InputError
+from fastbid.policies.step_hedge import StepHedge
+from fastbid.rounds import Setting
+from tests import learners
+from tests.learners import as_rounds, assert_like_twin, play
+from tests.twins.step_hedge import by_listing, step_hedge
+
+PRICES = [0.07, 0.2, 0.29, 0.55]
+HINT_KINDS = {"none": 2, "point": 3, "interval": 4}  # how many columns are shown
+
+
+def with_hints(rng, value, price):
+    sigma = rng.choice([0, 0.02, 0.2], price.shape)
+    return value, price, np.clip(price + sigma * rng.normal(size=price.shape), 0, 1), sigma
+
+
+def check(*columns, **arguments):
+    twin = step_hedge(*columns, **arguments)
+    arguments.pop("method", None)
+    assert_like_twin(play(StepHedge(**arguments), *columns), twin, max(1, columns[0].max()))
+
+
+def test_known_values_with_a_given_support(known_rounds):
+    policy = StepHedge(support=PRICES, bins=4, rate=0.2, hints=False)
+    value, *others = (known_rounds[name] for name in known_rounds.dtype.names)
+    assert play(policy, value, *others)[0].sum() == pytest.approx(74.167967005, abs=1e-8)
+    assert play(policy, np.ones(400), *others)[0].sum() == pytest.approx(206.972972147, abs=1e-8)
+
+
+@pytest.mark.parametrize(("shown", "reward"), [(4, 88.575248910), (3, 88.449260659), (2, 88.491764495)])
+def test_known_values_with_a_learnt_support(known_rounds, shown, reward):
+    columns = [known_rounds[name] for name in known_rounds.dtype.names[:shown]]
+    assert play(StepHedge(bins=4, q=2), *columns)[0].sum() == pytest.approx(reward, abs=1e-8)
+
+
+@pytest.mark.parametrize("support", [None, PRICES[1:]])
+@pytest.mark.parametrize(
+    ("kind", "rate"),
+    [("interval", "hinted"), *((kind, rate) for kind in HINT_KINDS for rate in ("adaptive", "anytime", 3.0))],
+)
+def test_matches_the_listing(kind, rate, support):
+    rng = np.random.default_rng(0)
+    columns = with_hints(rng, rng.random(150), rng.choice([0, *PRICES, 1], 150))[: HINT_KINDS[kind]]
+    check(*columns, bins=5, support=support, rate=rate, q=3, method=by_listing)
+
+
+@pytest.mark.parametrize("bins", [1, 2, 13])
+@pytest.mark.parametrize("limits", [{"support": []}, {"max_support": 1}, {"max_support": 3}])
+@pytest.mark.parametrize("T", [1, 40])
+def test_smallest_cases_match_the_listing(T, limits, bins):
+    rng = np.random.default_rng(1)
+    columns = with_hints(rng, rng.choice([0, 0.2, 0.5, 1], T), rng.choice([0, *PRICES], T))
+    check(*columns, bins=bins, method=by_listing, **limits)
+
+
+@pytest.mark.parametrize("rate", ["adaptive", 1.0, 50.0])
+@pytest.mark.parametrize("bins", [8, 48], ids=["every bin", "visited bins"])
+def test_prices_that_fall_as_values_rise(bins, rate):
+    """Each row's best bid lies on no likely path. The turn halfway brings back paths far behind."""
+    rng = np.random.default_rng(2)
+    block = rng.integers(0, 4, 3000)
+    step = np.where(np.arange(3000) < 1200, 3 - block, block) + rng.integers(0, 2, 3000)
+    check(0.55 + 0.15 * block, 0.1 * step, bins=bins, rate=rate, support=list(np.arange(1, 12) / 20))
+
+
+@pytest.mark.parametrize("rate", [1e-9, 1e4])
+def test_extreme_rates(rate):
+    rng = np.random.default_rng(3)
+    check(*with_hints(rng, rng.random(300), rng.choice(PRICES, 300)), bins=16, rate=rate)
+
+
+@pytest.mark.parametrize("rate", ["adaptive", 0.25])
+def test_amounts_far_above_the_scale(rate):
+    rng = np.random.default_rng(4)
+    value = rng.random(600) * rng.choice([1, 1000], 600, p=[0.9, 0.1])
+    check(*with_hints(rng, value, rng.choice([*PRICES, 1.5, 400], 600)), bins=8, rate=rate)
+
+
+def test_a_late_price_joins_with_what_it_would_have_earned():
+    rng = np.random.default_rng(5)
+    price = rng.choice(PRICES, 900) + rng.choice([0, 4e-13], 900)
+    price[700::3] = 0.4
+    check(rng.random(900), price, bins=4)
+
+
+@pytest.mark.parametrize(("bins", "T"), [(16, 1000), (300, 160)])
+def test_continuous_prices_turn_to_the_grid(bins, T):
+    rng = np.random.default_rng(6)
+    check(rng.random(T), rng.beta(2, 5, T), bins=bins)
+
+
+def test_more_functions_than_float64_can_count():
+    rng = np.random.default_rng(7)
+    for value in rng.choice([0.3, 0.9], 12), rng.random(12):
+        check(value, rng.random(12) / 2, bins=700, support=list(np.arange(1, 500) / 500))
+
+
+def test_memory_does_not_grow_on_continuous_prices():
+    rounds = as_rounds(*np.random.default_rng(8).random((2, 5000)))
+    learner = learners.start(StepHedge(bins=8), rounds)
+    learner.advance(rounds)
+    assert learner.state()["family/past"].size == 0
+
+
+def test_hints_can_be_ignored():
+    rng = np.random.default_rng(9)
+    columns = with_hints(rng, rng.random(100), rng.choice(PRICES, 100))
+    assert (play(StepHedge(hints=False), *columns) == play(StepHedge(), *columns[:2])).all()
+
+
+def test_a_rate_function_is_rounded_as_a_named_rate_is():
+    rng = np.random.default_rng(10)
+    columns = rng.random(300), rng.choice(PRICES, 300)
+    own = StepHedge(support=PRICES, rate=lambda t, n, spread: min(0.25, np.sqrt(np.log(n) / t)))
+    assert (play(own, *columns) == play(own.replace(rate="anytime"), *columns)).all()
+
+
+@pytest.mark.parametrize(("T", "bins"), [(1, 1), (2, 2), (4, 2), (5, 4), (400, 32), (2**20, 1024)])
+def test_default_bins(T, bins):
+    assert StepHedge().resolve(Setting(T=T)).bins == bins
+
+
+def test_the_support_is_a_set():
+    assert StepHedge(support=np.array([0.3, 0, 0.1, 0.3])).support == (0.1, 0.3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "mend"),
+    [
+        ({"support": [-0.1]}, "support"),
+        ({"support": [np.nan]}, "support"),
+        ({"bins": 10**6}, "lower bins or max_support"),
+        ({"bins": 4, "rate": "hinted"}, "interval hints"),
+        ({}, "horizon="),
+    ],
+)
+def test_refusals_name_the_mend(arguments, mend):
+    with pytest.raises(InputError, match=mend):
+        StepHedge(**arguments).resolve(Setting(T=None))
+
+
+@pytest.mark.parametrize("kind", HINT_KINDS)
+@pytest.mark.parametrize("rate", ["adaptive", 0.05])
+def test_keeps_the_learners_contract(kind, rate):
+    """The trials keep every bin, keep the visited bins, and turn to the grid."""
+    rng = np.random.default_rng(11)
+    value = np.array([rng.random(400), rng.choice([0.4, 0.6, 1], 400), rng.random(400)])
+    price = np.array([*rng.choice(PRICES, (2, 400)), rng.beta(2, 5, 400)])
+    price[0, 350:] = 0.4
+    value[:, -1], price[:, -1] = 0.6, 0.2
+    rounds = as_rounds(*with_hints(rng, value, price)[: HINT_KINDS[kind]])
+    policy = StepHedge(rate=rate, max_support=10)
+    learners.assert_each_trial_stands_alone(policy, rounds)
+    for border in 5, 300:
+        learners.assert_state_carries_on(policy, rounds, border)
+    learners.assert_bids_follow_the_distribution(policy, rounds, samples=500)
