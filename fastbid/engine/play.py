@@ -131,12 +131,13 @@ class _ChunkTracer:
     ) -> None:
         rounds = drawn.rounds
         self._tracing = tracing
-        self._traced = range(max(trials.start, tracing.trials.start), min(trials.stop, tracing.trials.stop))
-        self._batch_rows = slice(self._traced.start - trials.start, self._traced.stop - trials.start)
+        self._traced = [trial for trial in trials if trial in tracing.trials]
+        first = trials.index(self._traced[0])
+        self._batch_rows = slice(first, first + len(self._traced))
         self._first_row, self._recorded = tracing.rounds(T, start, start + rounds.price.shape[1])
         self.draw = np.full_like(rounds.price, -1.0)
         for trial in self._traced:
-            self.draw[trial - trials.start, self._recorded] = tracing.draws(trial, start + self._recorded)
+            self.draw[trials.index(trial), self._recorded] = tracing.draws(trial, start + self._recorded)
 
         self._rows: Trace = np.empty((len(self._traced), len(self._recorded)), TRACE)
         self._rows["round"] = start + self._recorded + 1

@@ -1,0 +1,1 @@
+"""Studies: describing, planning and running them."""

@@ -18,6 +18,7 @@ from pydantic import PlainValidator
 from fastbid.errors import InputError
 
 _REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
+_SOURCES: dict[str, tuple[Any, bytes]] = {}
 _BUILT_IN_ONLY = contextvars.ContextVar("built_in_only", default=False)
 
 
@@ -173,4 +174,6 @@ def _loaded_source(module: str, path: str) -> bytes:
     return _SOURCES[module][1]
 
 
-_SOURCES: dict[str, tuple[Any, bytes]] = {}
+def loaded_modules() -> set[str]:
+    """The modules whose code has been fingerprinted."""
+    return set(_SOURCES)

@@ -1,0 +1,1 @@
+"""Results files. Nothing outside this package imports h5py."""

@@ -1,0 +1,92 @@
+"""What a study's file says about itself: the study, and every cell and policy that it has ever held."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from fastbid.engine.recording import CURVE_POINTS, curve_rounds
+
+
+class Cell(NamedTuple):
+    """The instance with every parameter chosen, the adversary's choices included."""
+
+    parameters: dict[str, Any]
+    floor: float  # NaN where unknown, as is theory
+    theory: float
+    planned: bool = True  # False once the study has dropped it
+
+
+class PolicyEntry(NamedTuple):
+    key: int  # new whenever the policy is recomputed, which orphans its old rows
+    definition: str
+    planned: bool = True
+
+
+@dataclass(frozen=True)
+class Contents:
+    study: str  # as TOML
+    seed: int
+    trials: int
+    definitions: dict[str, str]  # what the instance and the oracle meant
+    cells: dict[int, Cell]
+    policies: dict[str, PolicyEntry]  # by label
+    lineage: str  # shared by a file and its parts
+    shard: tuple[int, int] | None = None
+    redoing: list[str] = field(default_factory=list)  # labels whose recomputation has not finished
+
+    def write(self, file: Any) -> None:
+        file.attrs.update(study=self.study, seed=self.seed, trials=self.trials, lineage=self.lineage)
+        file.attrs.update(
+            {name: json.dumps(getattr(self, name)) for name in ("definitions", "shard", "redoing")}
+        )
+        cells, policies = self.cells.values(), self.policies.values()
+        file["cells/key"] = np.array(list(self.cells), np.int64)
+        file["cells/parameters"] = _strings([json.dumps(cell.parameters) for cell in cells])
+        file["cells/floor"] = np.array([cell.floor for cell in cells], float)
+        file["cells/theory"] = np.array([cell.theory for cell in cells], float)
+        file["cells/planned"] = np.array([cell.planned for cell in cells], bool)
+        file["cells/curve_rounds"] = np.reshape(
+            [curve_rounds(cell.parameters["T"]) for cell in cells], (-1, CURVE_POINTS)
+        )
+        file["policies/key"] = np.array([policy.key for policy in policies], np.int64)
+        file["policies/label"] = _strings(list(self.policies))
+        file["policies/definition"] = _strings([policy.definition for policy in policies])
+        file["policies/planned"] = np.array([policy.planned for policy in policies], bool)
+
+    @classmethod
+    def read(cls, file: Any) -> "Contents":
+        def column(name: str) -> list[Any]:
+            dataset = file[name]
+            values: list[Any] = (dataset.asstr() if dataset.dtype == object else dataset)[:].tolist()
+            return values
+
+        parameters = map(json.loads, column("cells/parameters"))
+        cells = map(Cell, parameters, column("cells/floor"), column("cells/theory"), column("cells/planned"))
+        policies = map(
+            PolicyEntry, column("policies/key"), column("policies/definition"), column("policies/planned")
+        )
+        shard = json.loads(file.attrs["shard"])
+        return cls(
+            study=file.attrs["study"],
+            seed=int(file.attrs["seed"]),
+            trials=int(file.attrs["trials"]),
+            definitions=json.loads(file.attrs["definitions"]),
+            cells=dict(zip(column("cells/key"), cells, strict=True)),
+            policies=dict(zip(column("policies/label"), policies, strict=True)),
+            lineage=file.attrs["lineage"],
+            shard=shard and tuple(shard),
+            redoing=json.loads(file.attrs["redoing"]),
+        )
+
+
+def _strings(texts: list[str]) -> Any:
+    return np.array(texts, h5py.string_dtype())
+
+
+def in_shard(cell: Any, trial: Any, shard: tuple[int, int] | None) -> Any:
+    """Whether a shard computes these trials. Each cell's go round the shards, so all get equal work."""
+    index, count = shard or (0, 1)
+    return (cell % count + trial) % count == index

@@ -1,0 +1,269 @@
+"""A study's stored results."""
+
+import contextlib
+import functools
+import html
+import math
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastbid.description import suggest
+from fastbid.engine.recording import curve_rounds
+from fastbid.errors import InputError
+from fastbid.rounds import Floats, Integers
+from fastbid.store.contents import in_shard
+from fastbid.store.records import MEASURES
+from fastbid.store.snapshot import ATTEMPTS, ReplacedError, take_snapshot
+from fastbid.store.union import unite
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fastbid.analysis.fit import Fits
+    from fastbid.study.study import Study
+
+Answer = TypeVar("Answer")
+# In tables even where nothing gave them, so that scripts can count on them.
+_ALWAYS_SHOWN = ("reward", "oracle_reward", "regret", "sum_sigma", "sum_sigma_a")
+
+
+class Curves(NamedTuple):
+    """Cumulative sums of one policy in one cell, at log-spaced rounds."""
+
+    rounds: Integers  # (points,)
+    trials: Integers  # (trials,)
+    reward: Floats  # (trials, points)
+    regret: Floats  # against the whole run's best function
+
+
+class Results:
+    """What a study's file held when it was loaded. Curves and traces are read when they are asked for.
+
+    Methods that need one cell take enough of its parameters to single it out, as in `T=4096, gap=2`.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._resolved = path.resolve()
+        self._reload()
+
+    def _reload(self) -> None:
+        self._sources, contents = take_snapshot(self._resolved)
+        if contents is None:
+            raise InputError(f"there is no file {self.path}")
+        self._contents, self._union = contents, unite(self._sources, contents)
+        self._curves: Floats | None = None
+
+    def _reading(self, read: Callable[[], Answer]) -> Answer:
+        for _ in range(ATTEMPTS):
+            with contextlib.suppress(ReplacedError):
+                return read()
+            self._reload()
+        return read()
+
+    @property
+    def study_text(self) -> str:
+        """The study of the latest run, as a study file."""
+        return self._contents.study
+
+    @functools.cached_property
+    def study(self) -> dict[str, Any]:
+        """The same as plain data, with every key present."""
+        return {"sweep": {}, "worst_of": {}} | tomllib.loads(self.study_text)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return self._sources[-1].versions
+
+    @property
+    def trials(self) -> int:
+        """How many the study asks for in each cell."""
+        return self._contents.trials
+
+    @property
+    def policies(self) -> list[str]:
+        """The labels of the study's policies. `table` also has any that it has dropped."""
+        return [label for label, entry in self._contents.policies.items() if entry.planned]
+
+    def cells(self) -> "pd.DataFrame":
+        """A row for each cell and adversary's choice: its parameters, `floor`, `theory` and `planned`.
+
+        The index is the cell's key. `planned` is False for what the study has dropped.
+        """
+        import pandas as pd
+
+        cells = self._contents.cells
+        frame = pd.DataFrame(
+            [cell.parameters for cell in cells.values()], index=pd.Index(list(cells), name="cell")
+        )
+        frame = frame.reindex(columns=list(dict.fromkeys(["T", "L", *frame.columns])))
+        for name in ("floor", "theory", "planned"):
+            frame[name] = [getattr(cell, name) for cell in cells.values()]
+        return frame
+
+    def table(self, *, keys: bool = False) -> "pd.DataFrame":
+        """A row for each policy, cell, adversary's choice and trial. `keys=True` adds the `cell` key."""
+        import pandas as pd
+
+        totals, cells, policies = self._union.totals, self.cells(), self._contents.policies
+        cell = cells.index.get_indexer(totals["cell"])
+        policy = pd.Index([entry.key for entry in policies.values()]).get_indexer(totals["policy"])
+        order = np.lexsort((totals["trial"], cell, policy))
+        frame = (
+            cells.drop(columns=["floor", "theory", "planned"]).iloc[cell[order]].reset_index(drop=not keys)
+        )
+        frame.insert(0, "policy", pd.Index(list(policies))[policy[order]])
+        frame["trial"] = totals["trial"][order]
+        for name in MEASURES:
+            if name in _ALWAYS_SHOWN or not np.isnan(totals[name]).all():
+                frame[name] = totals[name][order]
+        return frame
+
+    def fit(self, metric: str | None = None, *, against: Any = None, conjecture: Any = None) -> "Fits":
+        """The exponents of each policy's worst-case mean regret, beside the theory's and the floor's."""
+        from fastbid.analysis.fit import fit_results
+
+        return fit_results(self, metric=metric, against=against, conjecture=conjecture)
+
+    def progress(self) -> dict[str, tuple[int, int]]:
+        """For each of the study's policies, how many trials are stored and how many it asks for."""
+        contents, totals = self._contents, self._union.totals
+        planned = np.array([key for key, cell in contents.cells.items() if cell.planned], np.int64)
+        index, count = contents.shard or (0, 1)
+        wanted = int(((contents.trials - (index - planned % count) % count + count - 1) // count).sum())
+        counted = np.isin(totals["cell"], planned) & (totals["trial"] < contents.trials)
+        counted &= in_shard(totals["cell"], totals["trial"], contents.shard)
+        stored = totals["policy"][counted]
+        return {
+            label: (int((stored == contents.policies[label].key).sum()), wanted) for label in self.policies
+        }
+
+    @property
+    def complete(self) -> bool:
+        return all(stored == wanted for stored, wanted in self.progress().values())
+
+    def curves(self, policy: str | None = None, /, **cell: Any) -> Curves:
+        key = self._find_cell(cell)
+
+        def read() -> Curves:
+            rows = self._rows(policy, key)
+            if self._curves is None:
+                self._curves = self._union.curves(self._sources)
+            rounds, points = np.unique(
+                curve_rounds(self._contents.cells[key].parameters["T"]), return_index=True
+            )
+            return Curves(rounds, self._union.totals["trial"][rows], *self._curves[:, rows][:, :, points])
+
+        return self._reading(read)
+
+    def stored_trace(self, policy: str | None = None, /, trial: int = 0, **cell: Any) -> "pd.DataFrame":
+        """The recorded rounds of a trial, which may be thinned or none."""
+        import pandas as pd
+
+        key = self._find_cell(cell)
+
+        def read() -> Any:
+            row = self._row(policy, key, trial)
+            start, length = (int(self._union.totals[name][row]) for name in ("trace_start", "trace_length"))
+            return self._sources[self._union.source[row]].trace(start, length)
+
+        return pd.DataFrame(self._reading(read))
+
+    def trace(
+        self, policy: str | None = None, /, trial: int = 0, *, study: "Study | None" = None, **cell: Any
+    ) -> "pd.DataFrame":
+        """Every round of a trial: read if it is stored, else played again and checked against its totals.
+
+        Playing users' own code again needs their `study`, since a results file never imports anything.
+        """
+        import pandas as pd
+
+        key = self._find_cell(cell)
+        totals = self._union.totals[self._row(policy, key, trial)]
+        if totals["trace_length"] == self._contents.cells[key].parameters["T"]:
+            return self.stored_trace(policy, trial, cell=key)
+        from fastbid.study.regenerate import regenerate
+
+        return pd.DataFrame(regenerate(self._contents, self._find_label(policy), totals, study))
+
+    def _find_label(self, policy: str | None) -> str:
+        labels = self._contents.policies
+        if policy is None and len(self.policies) == 1:
+            return self.policies[0]
+        if policy is None or policy not in labels:
+            raise InputError(f"no policy is labelled {policy!r}; {suggest(str(policy), labels)}")
+        return policy
+
+    def _find_cell(self, wanted: dict[str, Any]) -> int:
+        cells = self._contents.cells
+        if wanted.get("cell") in cells:
+            return int(wanted["cell"])
+        found = [
+            key
+            for key, cell in cells.items()
+            if all(_same(cell.parameters.get(name), value) for name, value in wanted.items())
+        ]
+        if len(found) == 1:
+            return found[0]
+        among = [cells[key].parameters for key in found or cells]
+        choices = {name: list(dict.fromkeys(str(each.get(name)) for each in among)) for name in among[0]}
+        listed = "; ".join(
+            f"{name} = {', '.join(values[:8])}"
+            for name, values in choices.items()
+            if len(values) > 1 or name in wanted
+        )
+        raise InputError(f"{len(found) or 'no'} cells match {wanted}; single one out by {listed}")
+
+    def _rows(self, policy: str | None, cell: int) -> Integers:
+        totals, key = self._union.totals, self._contents.policies[self._find_label(policy)].key
+        return np.flatnonzero((totals["cell"] == cell) & (totals["policy"] == key))
+
+    def _row(self, policy: str | None, cell: int, trial: int) -> int:
+        rows = self._rows(policy, cell)
+        rows = rows[self._union.totals["trial"][rows] == trial]
+        if not len(rows):
+            raise InputError(f"trial {trial} of that policy and cell is not stored; trials count from 0")
+        return int(rows[0])
+
+    def __repr__(self) -> str:
+        contents, progress = self._contents, self.progress()
+        stored, wanted = (sum(counts) for counts in zip(*progress.values(), strict=True))
+        folded = len(self._sources) == 1
+        state = (
+            "finished"
+            if stored == wanted and folded
+            else f"unfinished: {stored:,} of {wanted:,} trials stored"
+        )
+        shard = f", shard {contents.shard[0]}/{contents.shard[1]}" if contents.shard else ""
+        cells = sum(cell.planned for cell in contents.cells.values())
+        lines = [
+            f"{self.path}: {state}{shard}",
+            f"instance {self.study['instance']['name']}, oracle {self.study['oracle']}, seed {contents.seed}, "
+            f"{contents.trials:,} trials in each of {cells:,} cells",
+        ]
+        for section in ("sweep", "worst_of"):
+            for name, values in self.study[section].items():
+                shown = values if len(values) <= 8 else [*values[:3], "…", *values[-3:]]
+                lines.append(f"  {section} {name} = {', '.join(map(str, shown))}")
+        width = max(map(len, progress))
+        lines += [
+            f"  policy {label:<{width}}  {done:,} of {asked:,}" for label, (done, asked) in progress.items()
+        ]
+        if beyond := len(self._union.totals) - stored:
+            lines.append(f"{beyond:,} more trials are stored that the study no longer asks for")
+        if widest := np.nanmax(self._union.totals["oracle_gap"], initial=0.0):
+            lines.append(f"the oracle's bracket is at most {widest:.3g} wide; regret uses its attained end")
+        return "\n".join([*lines, ", ".join(f"{name} {version}" for name, version in self.versions.items())])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def _same(stored: Any, wanted: Any) -> bool:
+    if isinstance(stored, float) and isinstance(wanted, int | float | np.number):
+        return math.isclose(stored, float(wanted), rel_tol=1e-9)
+    return bool(stored == wanted)

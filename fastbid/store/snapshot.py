@@ -1,0 +1,130 @@
+"""A study's file and the parts beside it, as they stood at one moment."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastbid.engine.recording import Trace
+from fastbid.errors import InputError
+from fastbid.rounds import Floats
+from fastbid.store.contents import Contents
+from fastbid.store.files import open_file
+from fastbid.store.records import CURVES, TOTALS
+
+# A run may fold parts away between a reader's listing and its reading; it does so seconds apart at most.
+ATTEMPTS = 20
+
+
+class ReplacedError(Exception):
+    """A run has since put this file's rows elsewhere. Take a new snapshot."""
+
+
+def parts_folder(path: Path) -> Path:
+    return path.with_name(f"{path.name}.parts")
+
+
+def _identity(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+class StoredRows:
+    """One file. Its totals are read at once; curves and traces when they are asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._identity = path, _identity(path)
+        self._held: Any = None
+        with self._opened() as file:
+            self.totals = file["totals"][:].astype(TOTALS, copy=False)
+            self.contents = Contents.read(file) if "cells" in file else None
+            self.versions: dict[str, str] = json.loads(file.attrs["versions"])
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[Any]:
+        try:
+            with open_file(self.path, "study") as file:
+                if _identity(self.path) != self._identity:
+                    raise ReplacedError
+                yield file
+        except FileNotFoundError:
+            raise ReplacedError from None
+        except (KeyError, OSError, RuntimeError) as error:
+            raise InputError(
+                f"{self.path} is damaged ({error}); copy it again, or run the study anew"
+            ) from None
+
+    def curves(self) -> Floats:
+        with self._opened() as file:
+            return np.stack([file[f"curves/{name}"][:] for name in CURVES])
+
+    def trace(self, start: int, length: int) -> Trace:
+        if self._held is not None:
+            rows: Trace = self._held[start : start + length]
+            return rows
+        with self._opened() as file:
+            return np.asarray(file["traces"][start : start + length])
+
+    @contextlib.contextmanager
+    def held_open(self) -> Iterator[None]:
+        """For reading many traces."""
+        with open_file(self.path) as file:
+            self._held = file["traces"]
+            try:
+                yield
+            finally:
+                self._held = None
+
+
+@contextlib.contextmanager
+def holding_open(sources: list[StoredRows]) -> Iterator[None]:
+    """Keeps those with the most traces open, within the least limit on open files that systems set."""
+    with contextlib.ExitStack() as stack:
+        for source in sorted(sources, key=lambda source: -np.count_nonzero(source.totals["trace_length"]))[
+            :128
+        ]:
+            stack.enter_context(source.held_open())
+        yield
+
+
+class Snapshot(NamedTuple):
+    sources: list[StoredRows]  # the file first, then its parts in the order of their writing
+    contents: Contents | None  # the newest; None where nothing is stored
+
+
+def take_snapshot(path: Path) -> Snapshot:
+    for _ in range(ATTEMPTS):
+        before = _listing(path)
+        with contextlib.suppress(ReplacedError):
+            sources = [StoredRows(each) for each, _ in before]
+            # Parts that came meanwhile are only missed; one that went may have taken its rows along.
+            if set(before) <= set(_listing(path)):
+                return _checked(path, sources)
+    raise InputError(f"{path} keeps changing while it is read; try again")
+
+
+def _listing(path: Path) -> list[tuple[Path, Any]]:
+    whole = _identity(path)
+    try:
+        names = sorted(name for name in os.listdir(parts_folder(path)) if name.endswith(".h5"))
+    except (FileNotFoundError, NotADirectoryError):
+        names = []
+    return ([(path, whole)] if whole else []) + [(parts_folder(path) / name, None) for name in names]
+
+
+def _checked(path: Path, sources: list[StoredRows]) -> Snapshot:
+    described = [source.contents for source in sources if source.contents]
+    if sources and not described:
+        raise InputError(f"{path} is only a part of a run; name the run's output file")
+    if len({contents.lineage for contents in described}) > 1:
+        raise InputError(
+            f"{parts_folder(path)} belongs to another run than {path}; move or delete that folder"
+        )
+    return Snapshot(sources, described[-1] if described else None)

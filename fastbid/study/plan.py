@@ -1,0 +1,173 @@
+"""A study checked and resolved, cell by cell, before any work."""
+
+import json
+import math
+import uuid
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastbid import catalog
+from fastbid.description import suggest
+from fastbid.errors import InputError
+from fastbid.instances.base import Instance, Seeded
+from fastbid.oracles.base import Oracle
+from fastbid.policies.base import Cost, Policy
+from fastbid.randomness import key_of
+from fastbid.store.contents import Cell, Contents, PolicyEntry
+from fastbid.study.study import Study, cell_text
+
+# Above this many rounds a floor takes long enough to be worth a thread.
+_SLOW_FLOOR = 10**6
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    key: int
+    source: Seeded
+    policies: dict[str, Policy]  # resolved, by label
+    costs: dict[str, Cost]
+    shared_cost: Cost  # of drawing the rounds and of the oracle
+
+    @property
+    def instance(self) -> Instance:
+        return self.source.instance
+
+
+def study_oracle(study: Study) -> Oracle | None:
+    return None if study.oracle == "none" else catalog.oracle_named(study.oracle)
+
+
+def plan_cell(study: Study, instance: Instance) -> PlannedCell:
+    source, oracle, policies = instance.source(study.seed), study_oracle(study), {}
+    for label, policy in study.policies.items():
+        try:
+            policies[label] = policy.resolve(source.setting)
+        except InputError as error:
+            parameters = instance.parameters()
+            swept = {name: parameters[name] for name in study.sweep | study.worst_of if name in parameters}
+            raise InputError(f"policy {label!r}{cell_text(swept, ' at ')}: {error}") from None
+    solving = oracle.cost(source.setting) if oracle else Cost(0, 0)
+    shared = Cost(
+        solving.nanoseconds + instance.nanoseconds * (2 if oracle else 1),
+        solving.memory + instance.bytes_per_round * instance.T,
+        solving.memory_per_round,
+    )
+    costs = {label: policy.cost(source.setting) for label, policy in policies.items()}
+    return PlannedCell(key_of(instance.identity()), source, policies, costs, shared)
+
+
+def plan_cells(study: Study) -> list[PlannedCell]:
+    cells = (plan_cell(study, instance) for instance in study.instances())
+    return list({cell.key: cell for cell in cells}.values())
+
+
+def definitions(study: Study, instance: Instance) -> dict[str, str]:
+    oracle = study_oracle(study)
+    return {
+        "instance": instance.definition(),
+        "oracle": f"{study.oracle}, revision {oracle.revision}" if oracle else "none",
+    }
+
+
+def policy_definition(policy: Policy) -> str:
+    return json.dumps(catalog.spell(policy, exact=True), sort_keys=True, default=repr)
+
+
+def check_same_meaning(
+    path: Path | str, stored: Contents, study: Study, instance: Instance, redo: Sequence[str]
+) -> None:
+    """Refuse a study under which the stored results would mean something else."""
+    mend = "restore it, or name another output"
+    if stored.seed != study.seed:
+        raise InputError(
+            f"{path} was run with seed {stored.seed}, and the study has seed {study.seed}: {mend}"
+        )
+    for part, meaning in definitions(study, instance).items():
+        if stored.definitions[part] != meaning:
+            raise InputError(
+                f"{path} was run with the {part} {stored.definitions[part]}, which is now {meaning}: {mend}"
+            )
+    for label, policy in study.policies.items():
+        entry, meaning = stored.policies.get(label), policy_definition(policy)
+        if (
+            entry
+            and label not in redo
+            and key_of(json.loads(entry.definition)) != key_of(json.loads(meaning))
+        ):
+            raise InputError(
+                f"the policy {label!r} has changed since {path} was run, from {entry.definition} to {meaning}: "
+                f"give it a new label, or recompute it with --redo {label!r}"
+            )
+
+
+def next_contents(
+    path: Path,
+    stored: Contents | None,
+    study: Study,
+    cells: list[PlannedCell],
+    shard: tuple[int, int] | None,
+    redo: Sequence[str],
+) -> Contents:
+    """What the file will say of itself. New cells still lack their floor and theory."""
+    for label in redo:
+        if label not in study.policies:
+            raise InputError(f"--redo: no policy is labelled {label!r}; {suggest(label, study.policies)}")
+    if stored:
+        check_same_meaning(path, stored, study, cells[0].instance, redo)
+        if stored.shard != shard:
+            held = f"shard {stored.shard[0]}/{stored.shard[1]}" if stored.shard else "a whole study"
+            raise InputError(f"{path} holds {held}; give each shard an output of its own, and merge them")
+    old_cells, old_policies = (stored.cells, stored.policies) if stored else ({}, {})
+    unfinished = stored.redoing if stored else []
+
+    policies = {}
+    for label, policy in study.policies.items():
+        meaning, old = policy_definition(policy), old_policies.get(label)
+        if old and (label not in redo or (label in unfinished and old.definition == meaning)):
+            policies[label] = old._replace(planned=True)
+        else:
+            policies[label] = PolicyEntry(key_of(label, json.loads(meaning), old and old.key), meaning)
+    planned = {
+        cell.key: old_cells.get(cell.key, Cell(cell.instance.parameters(), math.nan, math.nan))._replace(
+            planned=True
+        )
+        for cell in cells
+    }
+    return Contents(
+        study=study.to_text(),
+        seed=study.seed,
+        trials=study.trials,
+        definitions=definitions(study, cells[0].instance),
+        cells=planned
+        | {key: cell._replace(planned=False) for key, cell in old_cells.items() if key not in planned},
+        policies=policies
+        | {
+            label: old._replace(planned=False) for label, old in old_policies.items() if label not in policies
+        },
+        lineage=stored.lineage if stored else uuid.uuid4().hex,
+        shard=shard,
+        redoing=sorted({*unfinished, *redo}),
+    )
+
+
+def add_benchmarks(contents: Contents, cells: list[PlannedCell], threads: int) -> None:
+    """Fill in the floor and the theory of cells that lack them, so that reading a file computes nothing."""
+    new = [cell for cell in cells if math.isnan(contents.cells[cell.key].theory)]
+
+    def fill(cell: PlannedCell) -> None:
+        floor, theory = (
+            math.nan if x is None else x for x in (cell.instance.floor(), cell.instance.theory())
+        )
+        contents.cells[cell.key] = contents.cells[cell.key]._replace(floor=floor, theory=theory)
+
+    pool = ThreadPoolExecutor(threads)
+    try:
+        slow = pool.map(fill, [cell for cell in new if cell.instance.T > _SLOW_FLOOR])
+        for cell in new:
+            if cell.instance.T <= _SLOW_FLOOR:
+                fill(cell)
+        list(slow)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,73 @@
+"""Playing a stored trial again, for its whole trace."""
+
+import json
+import math
+import tomllib
+from typing import Any
+
+from fastbid import catalog
+from fastbid.engine.recording import TRACE, Trace
+from fastbid.engine.resources import threads_that_fit
+from fastbid.errors import InputError
+from fastbid.store.contents import Contents
+from fastbid.study.plan import check_same_meaning, plan_cell, study_oracle
+from fastbid.study.study import Study, make_instance
+from fastbid.study.unit import Unit, run_unit
+from fastbid.user.code import built_in_only
+
+# Other processors and library versions round differently.
+_AGREEMENT = 1e-9
+
+
+def regenerate(contents: Contents, label: str, totals: Any, study: Study | None) -> Trace:
+    parameters = dict(contents.cells[int(totals["cell"])].parameters)
+    if study is not None and label in study.policies:
+        study = study.replace(policies={label: study.policies[label]})
+    else:
+        study = _stored_study(contents, label, study)
+    name = study.instance["name"]
+    if not callable(name):
+        parameters.pop("sigma", None)
+    instance = make_instance(name, **parameters)
+    check_same_meaning("this file", contents, study, instance, ())
+    size = 3.0 * TRACE.itemsize * instance.T
+    threads_that_fit(1, size, 0, "this trace", "read its thinned rounds with stored_trace")
+
+    cell, trial = plan_cell(study, instance), int(totals["trial"])
+    unit = Unit(
+        cell.key,
+        cell.source,
+        {0: cell.policies[label]},
+        study_oracle(study),
+        range(trial, trial + 1),
+        "all",
+        0,
+    )
+    records = run_unit(unit)
+    again, trace = records.totals[0], records.trace(0, instance.T).copy()
+    records.close()
+    for name in ("reward", "oracle_reward"):
+        if not math.isnan(totals[name]) and not math.isclose(again[name], totals[name], rel_tol=_AGREEMENT):
+            raise InputError(
+                f"played again, trial {trial} of {label!r} has {name} {again[name]}, and {totals[name]} is stored: "
+                "use the versions that the file names, and code that draws only from its generator"
+            )
+    return trace
+
+
+def _stored_study(contents: Contents, label: str, given: Study | None) -> Study:
+    """The file's own study with this policy alone, which it may since have dropped."""
+    table = tomllib.loads(contents.study)
+    with built_in_only():
+        policy = catalog.as_policy(_without_revisions(json.loads(contents.policies[label].definition)))
+        return (
+            given.replace(policies={label: policy}) if given else Study(**table | {"policy": {label: policy}})
+        )
+
+
+def _without_revisions(definition: Any) -> Any:
+    if isinstance(definition, dict):
+        return {key: _without_revisions(value) for key, value in definition.items() if key != "revision"}
+    if isinstance(definition, list):
+        return [_without_revisions(each) for each in definition]
+    return definition.partition("@")[0] if isinstance(definition, str) else definition

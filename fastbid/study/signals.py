@@ -1,0 +1,52 @@
+"""Ctrl-C and SIGTERM, held back until what has finished is stored."""
+
+import signal
+import threading
+import time
+from typing import Any, Self
+
+# What is finished must be written within this, so that the process can end within two seconds.
+_GRACE_SECONDS = 1.0
+
+
+class Stopped(BaseException):
+    """A signal asked the run to stop."""
+
+
+class HeldSignals:
+    """Notes a signal, and hands it to its former handler on leaving.
+
+    An exception raised from a handler could land inside h5py or a finaliser, where it is lost.
+    """
+
+    def __init__(self) -> None:
+        self._received: int | None = None
+        self._deadline = float("inf")
+        self._former: dict[int, Any] = {}
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                    self._former[number] = signal.signal(number, self._note)
+        return self
+
+    def _note(self, number: int, frame: object) -> None:
+        self._received = number
+        self._deadline = min(self._deadline, time.monotonic() + _GRACE_SECONDS)
+
+    def check(self) -> None:
+        if self._received:
+            raise Stopped
+
+    def check_grace(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise Stopped
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        for number, handler in self._former.items():
+            signal.signal(number, handler)
+        if self._received:
+            signal.raise_signal(self._received)
+            if isinstance(error, Stopped):
+                raise KeyboardInterrupt from None

@@ -1,0 +1,187 @@
+"""The description of a study."""
+
+import itertools
+import math
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import tomli_w
+from pydantic import BeforeValidator, Field, PlainValidator
+
+from fastbid import catalog
+from fastbid.description import Count, Description, suggest
+from fastbid.errors import InputError
+from fastbid.instances.base import BUDGET_NAMES, Instance
+from fastbid.policies.base import Policy
+from fastbid.user.adversary import Adversary
+from fastbid.user.code import importing_from, is_reference, load_function
+
+BUILT_IN = Path(__file__).parents[1] / "studies"
+MAX_CELLS = 10**6
+
+
+def built_in_studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
+
+
+def _choices(section: Any) -> dict[str, list[Any]]:
+    if not isinstance(section, Mapping):
+        raise ValueError("should be a table of lists, such as T = [1024, 4096]")
+    for name, values in section.items():
+        if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
+            raise ValueError(
+                f"{name} should be a list of at least one value; a single value belongs in [instance]"
+            )
+    return {name: catalog.spell(list(values)) for name, values in section.items()}
+
+
+def _instance(given: Any) -> dict[str, Any]:
+    table = dict(given) if isinstance(given, Mapping) else {"name": given}
+    name = table.get("name")
+    if name is None:
+        raise ValueError(f'needs a name: one of {", ".join(catalog.INSTANCES)}, or "my_module:my_function"')
+    if callable(name) or is_reference(name):
+        return table | {"name": load_function(name)}
+    catalog.find(catalog.INSTANCES, name, "instance")
+    return table
+
+
+def _labelled_policies(given: Any) -> dict[str, Policy]:
+    if isinstance(given, Mapping) and "name" not in given:
+        pairs = list(given.items())
+    else:
+        listed = given if isinstance(given, list | tuple) else [given]
+        pairs = [(entry.get("label") if isinstance(entry, Mapping) else None, entry) for entry in listed]
+    if not pairs:
+        raise InputError("a study needs at least one [[policy]]")
+    policies: dict[str, Policy] = {}
+    for number, (label, entry) in enumerate(pairs, start=1):
+        try:
+            if isinstance(entry, Mapping):
+                entry = {key: value for key, value in entry.items() if key != "label"}
+            policy = catalog.as_policy(entry)
+        except InputError as error:
+            raise InputError(f"policy {number}: {error}") from None
+        label = catalog.label_of(policy) if label is None else label
+        if not isinstance(label, str) or not label.strip() or not label.isprintable():
+            raise InputError(f"policy {number}: the label {label!r} should be one line of text")
+        if label in policies:
+            raise InputError(f"policy {number}: the label {label!r} is taken; give it a label of its own")
+        policies[label] = policy
+    return policies
+
+
+class Study(Description):
+    """Every policy on every cell of a sweep, for some trials. The arguments are the keys of a study file.
+
+    `instance` is a name, a user's function, or a table with a `name` and fixed parameters. `policies` is a
+    list of policies or tables, or a mapping from labels to policies.
+    """
+
+    instance: Annotated[dict[str, Any], PlainValidator(_instance)]
+    policies: dict[str, Policy]
+    sweep: Annotated[dict[str, list[Any]], PlainValidator(_choices)] = Field(default_factory=dict)
+    worst_of: Annotated[dict[str, list[Any]], PlainValidator(_choices)] = Field(default_factory=dict)
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    trials: Annotated[Count, Field(le=10**9)] = 32
+    oracle: Annotated[
+        Literal["lipschitz", "constant", "omniscient", "none"], BeforeValidator(lambda name: name or "none")
+    ] = "lipschitz"
+    traces: Literal["first", "all", "none"] = "first"
+    conjecture: str | None = None
+    description: str | None = None
+
+    def __init__(self, /, **arguments: Any) -> None:
+        given = [arguments.pop(key) for key in ("policy", "policies") if key in arguments]
+        if len(given) > 1:
+            raise InputError("policy and policies are the same key; keep one")
+        # With none given, an unknown key is the likelier cause, so that is looked for first.
+        super().__init__(**arguments, policies=_labelled_policies(given[0]) if given else {})
+        if not given:
+            _labelled_policies([])
+
+    def model_post_init(self, context: Any) -> None:
+        sections = {"instance": self.instance, "sweep": self.sweep, "worst_of": self.worst_of}
+        for (first, ones), (second, others) in itertools.combinations(sections.items(), 2):
+            if twice := ones.keys() & others.keys():
+                raise ValueError(f"{min(twice)} is in both [{first}] and [{second}]; keep one")
+        if axes := self.worst_of.keys() & {"T", "K", *BUDGET_NAMES}:
+            raise ValueError(f"{min(axes)} is an axis of the fit; move it from [worst_of] to [sweep]")
+        cells = math.prod(map(len, (self.sweep | self.worst_of).values()))
+        if cells > MAX_CELLS:
+            raise ValueError(f"[sweep] and [worst_of] make {cells:,} cells; the limit is {MAX_CELLS:,}")
+
+    @classmethod
+    def from_file(cls, path: str | Path) -> Self:
+        """Read a study file, or a built-in study by its name. Users' modules are looked for beside the file."""
+        file = Path(path)
+        if not file.is_file():
+            known = built_in_studies()
+            if str(path) not in known:
+                raise InputError(
+                    f"{path} is neither a study file nor a built-in study; {suggest(str(path), known)}"
+                )
+            file = known[str(path)]
+        try:
+            text = file.read_text(encoding="utf-8-sig")
+            with importing_from(file.resolve().parent):
+                return cls.from_text(text)
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text; save the study as UTF-8") from None
+        except InputError as error:
+            raise InputError(f"{path}: {str(error).removeprefix('Study: ')}") from None
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        try:
+            return cls(**tomllib.loads(text))
+        except tomllib.TOMLDecodeError as error:
+            line = re.search(r"at line (\d+)", str(error))
+            shown = f": {text.split(chr(10))[int(line[1]) - 1].strip()}" if line else ""
+            raise InputError(f"not valid TOML: {error}{shown}") from None
+
+    def to_text(self) -> str:
+        """As a study file."""
+        table = catalog.spell(
+            {name: value for name, value in self if name != "policies" and value not in (None, {})}
+        )
+        table["policy"] = [
+            catalog.spell(policy) | {"label": label} for label, policy in self.policies.items()
+        ]
+        try:
+            return tomli_w.dumps(_without_none(table))
+        except TypeError as error:
+            raise InputError(
+                f"a study is stored as TOML, so give its parameters as numbers, text or lists: {error}"
+            ) from None
+
+    def instances(self) -> Iterator[Instance]:
+        """One for each cell and adversary's choice."""
+        choices = self.sweep | self.worst_of
+        for values in itertools.product(*choices.values()):
+            chosen = dict(zip(choices, values, strict=True))
+            try:
+                yield make_instance(**self.instance, **chosen)
+            except InputError as error:
+                raise InputError(f"[instance]{cell_text(chosen, ' with ')}: {error}") from None
+
+
+def make_instance(name: Any, **parameters: Any) -> Instance:
+    if callable(name):
+        return Adversary.of(name, parameters)
+    instance: Instance = catalog.find(catalog.INSTANCES, name, "instance")(**parameters)
+    return instance
+
+
+def cell_text(parameters: Mapping[str, Any], prefix: str = "") -> str:
+    return prefix * bool(parameters) + ", ".join(f"{name} = {value}" for name, value in parameters.items())
+
+
+def _without_none(table: Any) -> Any:
+    if isinstance(table, dict):
+        return {key: _without_none(value) for key, value in table.items() if value is not None}
+    return [_without_none(each) for each in table] if isinstance(table, list) else table

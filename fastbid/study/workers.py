@@ -1,0 +1,86 @@
+"""Where tasks run: on this process's threads, or on a user's executor."""
+
+import contextlib
+import functools
+import pickle
+import sys
+import sysconfig
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import fastbid
+from fastbid.errors import InputError
+from fastbid.store.records import Records
+from fastbid.study.progress import Progress
+from fastbid.study.schedule import Task
+from fastbid.study.unit import Unit, run_unit
+from fastbid.user.code import loaded_modules
+
+Submit = Callable[[Task], "Future[list[Records]]"]
+
+
+@contextlib.contextmanager
+def local_workers(threads: int, folder: Path, progress: Progress) -> Iterator[Submit]:
+    pool, stopped = ThreadPoolExecutor(threads, "fastbid"), threading.Event()
+
+    def tick(unit: Unit, share: float) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        progress.advance(share * unit.seconds, share * unit.rounds)
+
+    def run_task(task: Task) -> list[Records]:
+        return [run_unit(unit, folder, functools.partial(tick, unit)) for unit in task]
+
+    try:
+        yield functools.partial(pool.submit, run_task)
+    finally:
+        stopped.set()
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextlib.contextmanager
+def remote_workers(executor: Executor, progress: Progress) -> Iterator[Submit]:
+    """Tasks carry the users' code and return their rows, so workers need no shared disk."""
+    import cloudpickle
+
+    def count(task: Task, future: "Future[list[Records]]") -> None:
+        if not future.cancelled() and future.exception() is None:
+            progress.advance(sum(unit.seconds for unit in task), sum(unit.rounds for unit in task))
+
+    def submit(task: Task) -> "Future[list[Records]]":
+        future = executor.submit(_run_packed, fastbid.__version__, cloudpickle.dumps(task))
+        future.add_done_callback(functools.partial(count, task))
+        return future
+
+    with contextlib.ExitStack() as stack:
+        for module in _uninstalled(loaded_modules()):
+            if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield submit
+
+
+def _uninstalled(names: set[str]) -> list[Any]:
+    """Users' modules, and the modules beside them, which a worker cannot be expected to import."""
+    installed = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+    files = {
+        name: Path(file)
+        for name, module in list(sys.modules.items())
+        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
+    }
+    folders = {files[name].parent for name in names & files.keys()}
+    folders = {folder for folder in folders if not any(map(folder.is_relative_to, installed))}
+    return [
+        sys.modules[name] for name, file in files.items() if file.parent in folders and name != "__main__"
+    ]
+
+
+def _run_packed(version: str, packed: bytes) -> list[Records]:
+    if version != fastbid.__version__:
+        raise InputError(
+            f"a worker has fastbid {fastbid.__version__} and the client {version}; install the same on both"
+        )
+    return [run_unit(unit) for unit in pickle.loads(packed)]
