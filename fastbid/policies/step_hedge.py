@@ -33,14 +33,15 @@ Support = Annotated[
 
 
 class StepHedge(Policy):
-    """Exponential weights over every non-decreasing map from value bins to the support and 0, and the hint experts.
+    """Exponential weights over all non-decreasing maps from value bins to bids, and the hint experts.
 
     With `w[i,k] = exp(η · reward so far of bid k in bin i)`, the sums `A[i,k] = w[i,k]·Σ_{j≤k} A[i−1,j]` and
     `B[i,k] = Σ_{j≥k} w[i+1,j]·B[i+1,j]` give `P(k | bin i) ∝ A[i,k]·B[i,k]`.
 
-    `bins` defaults to the power of two at or above √T. `support` is in units of the scale. Without it, each
-    new price joins after its round, with what it would have earned; past `max_support` prices the support
-    becomes the grid of that size for good. A rate that is not a number is rounded down to a power of 2^(1/8).
+    `bins` defaults to the power of two at or above √T. The bids are 0 and `support`, in units of the scale.
+    Without `support`, each new price joins after its round, with what it would have earned; past
+    `max_support` prices the bids become the grid of that size for good. A rate that is not a number is
+    rounded down to a power of 2^(1/8).
     """
 
     support: Support | None = None
@@ -55,8 +56,8 @@ class StepHedge(Policy):
         bins = self.bins or 1 << ((int(self._horizon(setting, "bins")) - 1).bit_length() + 1) // 2
         if bins * (self._most_prices() + 1) > MAX_CELLS:
             raise InputError(
-                f"StepHedge would weigh {self._most_prices() + 1:,} bids in each of {bins:,} bins, and its limit "
-                f"is {MAX_CELLS:,} in all: lower bins or {'support' if self.support else 'max_support'}"
+                f"StepHedge would weigh {self._most_prices() + 1:,} bids in each of {bins:,} bins, over its "
+                f"limit of {MAX_CELLS:,} in all: lower bins or {'support' if self.support else 'max_support'}"
             )
         return self.model_copy(update={"bins": bins, "q": moment_order(self.q, setting)})
 

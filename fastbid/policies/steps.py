@@ -41,7 +41,7 @@ def _lengths(bins: int, prices: int) -> tuple[int, int, int, int]:
 
 def table_bytes(bins: int, prices: int) -> int:
     width, rows, lattice, transfers = _lengths(bins, prices)
-    return 8 * (rows * (width + 4) + lattice + transfers + 5 * _FIRST_ROOM)
+    return 8 * (rows * (2 * width + 5) + lattice + transfers + 5 * _FIRST_ROOM)
 
 
 class StepFamily(Family):
@@ -63,6 +63,8 @@ class StepFamily(Family):
             marks=np.zeros((trials, MARKS), np.int64),
             support=aligned_zeros(trials, width),
             scores=aligned_zeros(trials, self._bins, width),
+            gains=aligned_zeros(trials, self._bins, width),
+            best_gains=np.zeros((trials, self._bins)),
             visited=np.zeros((trials, self._bins), np.int64),
             row_of=np.zeros((trials, self._bins), np.int64),
             bands=np.zeros((trials, rows, 2), np.int64),
@@ -91,7 +93,7 @@ class StepFamily(Family):
         index_pairs(self._batch)
 
     def state(self) -> State:
-        """`scores[bin, k]` is what the bid `support[k]` has earned; a function's score is its sum less `offset`.
+        """`scores[bin, k]` is what `support[k]` has earned; a function's score is its sum less `offset`.
 
         A shorter support is padded with infinity. While it is `learning`, `past` has a value, a price and a
         count for each distinct round that could be won.
@@ -103,7 +105,7 @@ class StepFamily(Family):
             "support": np.where(
                 np.arange(columns) < batch.marks[:, SIZE, None], batch.support[:, :columns], np.inf
             ),
-            "scores": batch.scores[..., :columns].copy(),
+            "scores": batch.scores[..., :columns] + batch.gains[..., :columns],
             "offset": batch.head[:, OFFSET].copy(),
             "learning": batch.marks[:, OPEN] > 0,
             "past": batch.pairs[:, : held.max()] * in_use[..., None],

@@ -6,10 +6,10 @@ Each cell waits for its neighbour, so the sums run through the rows of a group t
 import math
 
 from fastbid_kernels.exp import exp
+from fastbid_kernels.instructions import fused, get, put
 from fastbid_kernels.jit import Floats, inline, subroutine
 from fastbid_kernels.lanes import WIDTH, bits, load, splat, store, where
 from fastbid_kernels.pool import ABSENT
-from fastbid_kernels.steps.scalars import fused, get, put
 from fastbid_kernels.steps.table import (
     AHEAD,
     BACKWARD,
@@ -17,6 +17,7 @@ from fastbid_kernels.steps.table import (
     FORWARD,
     GROUP,
     LEFT,
+    REBUILT,
     SIZE,
     TILE,
     TINY,
@@ -125,6 +126,7 @@ def _gauge_row(table: Table, row: int, rate: float) -> None:
         k, at = vector * WIDTH, row_start(row, vectors) + vector * TILE
         share = 1.0 / load(factor, k)
         store(table.lattice, at + WEIGHT, load(above, k) * share)
+        store(table.lattice, at + REBUILT, load(above, k) * share)
         store(table.lattice, at + LEFT, load(left, k) * share)
         large |= bits(load(factor, k) > _LARGEST_FACTOR)
     if large:

@@ -4,18 +4,17 @@ import math
 
 from fastbid_kernels.auction import TIE, value_bin, wins
 from fastbid_kernels.exp import exp
+from fastbid_kernels.instructions import get, put
 from fastbid_kernels.jit import Floats, inline, kernel, subroutine
 from fastbid_kernels.lanes import WIDTH, Lanes, largest, load, maximum, splat, store, total, where
 from fastbid_kernels.pool import Chunk, pool_loop
 from fastbid_kernels.steps.dense import rebuild_dense, seek_dense
-from fastbid_kernels.steps.scalars import get, put
 from fastbid_kernels.steps.sparse import most_sparse_rows, rebuild_sparse, seek_sparse
 from fastbid_kernels.steps.support import admit, tally
 from fastbid_kernels.steps.table import (
     AHEAD,
     BACKWARD,
     BEHIND,
-    BEST,
     BIN,
     COUNTED,
     CUT,
@@ -34,6 +33,7 @@ from fastbid_kernels.steps.table import (
     RATE,
     RATE_FROM,
     RATE_TO,
+    REBUILT,
     ROUNDED,
     SIZE,
     SPARSE,
@@ -41,14 +41,15 @@ from fastbid_kernels.steps.table import (
     TINY,
     VALUE,
     WEIGHT,
+    WINNABLE,
     Table,
+    bank_gains,
     one_trial,
     row_start,
     vectors_in_use,
 )
 
 _STEPS_PER_OCTAVE = 8
-_NO_WINNER = -1.0
 
 
 @inline
@@ -66,9 +67,8 @@ def _meet(table: Table, value: float, price: float, hint: float, learning: bool)
     for vector in range(vectors_in_use(table)):
         losers += where(wins(load(table.support, vector * WIDTH), price), 0.0, 1.0)
     cut = int(total(losers))
-    winnable = cut < marks[SIZE] and wins(value, price)
+    marks[WINNABLE] = cut < marks[SIZE] and wins(value, price)
     head[VALUE], head[PRICE], marks[BIN], marks[CUT] = value, price, number, cut
-    head[BEST] = max(value - get(table.support, cut), 0.0) if winnable else _NO_WINNER
     return True
 
 
@@ -97,6 +97,7 @@ def _adjust_rate(table: Table, rate: float) -> float:
 
 @subroutine
 def _rebuild(table: Table, rate: float) -> None:
+    bank_gains(table)
     visited = 0
     for flag in table.visited:
         visited += flag
@@ -151,7 +152,7 @@ def _weigh(table: Table, rate: float, rival: float) -> tuple[float, float, float
     if not table.marks[FRESH] or rate != head[RATE]:
         _rebuild(table, rate)
     reference, factor = _reference(table, rate, rival)
-    if head[BEST] == _NO_WINNER:
+    if not table.marks[WINNABLE]:
         return reference, factor * head[MASS], 0.0, 0.0
     _seek(table)
     start, low, high = _band(table)
@@ -181,25 +182,24 @@ def _pick(table: Table, rate: float, reference: float, target: float) -> float:
 
 @inline
 def _reward_row(table: Table, rate: float) -> None:
-    """Add the round's rewards to the scores, and to the weights less the best of them."""
-    head, marks, lattice = table.head, table.marks, table.lattice
-    value, price, best = head[VALUE], head[PRICE], head[BEST]
-    first = marks[BIN] * len(table.support)
-    for k in range(0, vectors_in_use(table) * WIDTH, WIDTH):
-        store(
-            table.scores,
-            first + k,
-            load(table.scores, first + k) + _earned(load(table.support, k), value, price),
-        )
+    head, marks, lattice, gains = table.head, table.marks, table.lattice, table.gains
+    value, price, number = head[VALUE], head[PRICE], marks[BIN]
+    first, leaders = number * len(table.support), splat(0.0)
+    for vector in range(vectors_in_use(table)):
+        k = vector * WIDTH
+        gain = load(gains, first + k) + _earned(load(table.support, k), value, price)
+        store(gains, first + k, gain)
+        leaders = maximum(leaders, gain)
+    best = largest(leaders)
+    head[LEVEL] += best - get(table.best_gains, number)
+    put(table.best_gains, number, best)
     start, low, high = _band(table)
     mass = splat(0.0)
     for vector in range(low, high):
-        at = start + vector * TILE
-        factor = exp(rate * (_earned(load(table.support, vector * WIDTH), value, price) - best))
-        store(lattice, at + WEIGHT, load(lattice, at + WEIGHT) * factor + TINY)
+        at, factor = start + vector * TILE, exp(rate * (load(gains, first + vector * WIDTH) - best))
+        store(lattice, at + WEIGHT, load(lattice, at + REBUILT) * factor + TINY)
         mass += _chances(lattice, at)
     head[MASS] = total(mass)
-    head[LEVEL] += best
     marks[AHEAD] = marks[BEHIND] = _row(table)
 
 
@@ -208,7 +208,7 @@ def _learn(table: Table, rate: float, reference: float) -> None:
     head, marks = table.head, table.marks
     head[OFFSET] += reference
     head[LEVEL] -= reference
-    if head[BEST] > 0.0:
+    if marks[WINNABLE]:
         _reward_row(table, rate)
         if head[MASS] < LEAST_MASS:
             _rebuild(table, rate)

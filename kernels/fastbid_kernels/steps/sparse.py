@@ -7,15 +7,16 @@ transfer matrix to the next one. It is stored twice, in square blocks: to go for
 import math
 
 from fastbid_kernels.exp import exp
+from fastbid_kernels.instructions import get, put
 from fastbid_kernels.jit import inline, subroutine
 from fastbid_kernels.lanes import WIDTH, largest, load, maximum, splat, store, total
 from fastbid_kernels.pool import ABSENT
-from fastbid_kernels.steps.scalars import get, put
 from fastbid_kernels.steps.table import (
     AHEAD,
     BACKWARD,
     BEHIND,
     FORWARD,
+    REBUILT,
     SIZE,
     TILE,
     TINY,
@@ -131,6 +132,7 @@ def rebuild_sparse(table: Table, rate: float) -> float:
             for k in range(0, vectors * WIDTH, WIDTH):
                 store(leaving, k, load(entering, k) + rate * load(table.scores[number], k))
             fill_row(table, rows, WEIGHT, 1.0)
+            fill_row(table, rows, REBUILT, 1.0)
             rows, previous = rows + 1, number
             table.row_of[number] = rows
     log_total = entering[table.marks[SIZE] - 1]

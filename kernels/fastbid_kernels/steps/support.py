@@ -3,9 +3,19 @@
 import numpy as np
 
 from fastbid_kernels.auction import settle, value_bin
+from fastbid_kernels.instructions import get, put
 from fastbid_kernels.jit import inline, kernel, subroutine
-from fastbid_kernels.steps.scalars import get, put
-from fastbid_kernels.steps.table import FRESH, JOINING, NO_BID, OPEN, PAIRS, SIZE, Table, one_trial
+from fastbid_kernels.steps.table import (
+    FRESH,
+    JOINING,
+    NO_BID,
+    OPEN,
+    PAIRS,
+    SIZE,
+    Table,
+    bank_gains,
+    one_trial,
+)
 
 
 @inline
@@ -68,6 +78,7 @@ def admit(table: Table) -> None:
     """Let the waiting price join the support, or else turn to the grid for good."""
     support, scores, size, price = table.support, table.scores, table.marks[SIZE], table.head[JOINING]
     table.head[JOINING], table.marks[FRESH] = 0.0, False
+    bank_gains(table)
     if size > table.most_prices:
         grid = table.most_prices
         for k in range(grid + 1):

@@ -16,18 +16,19 @@ NO_BID = 1e300
 
 # The numbers in `head`. The functions together weigh `MASS · exp(RATE · LEVEL)`; OFFSET is what the pool has
 # taken off every score. Rates from RATE_FROM to RATE_TO round to ROUNDED. JOINING is a new price, or 0.
-VALUE, PRICE, BEST, MASS, LEVEL, RATE, OFFSET, LOG_SIZE, JOINING, RATE_FROM, RATE_TO, ROUNDED = range(12)
-HEAD = 12
+VALUE, PRICE, MASS, LEVEL, RATE, OFFSET, LOG_SIZE, JOINING, RATE_FROM, RATE_TO, ROUNDED = range(11)
+HEAD = 11
 # The integers in `marks`. SIZE counts the support with 0, and COUNTED is the SIZE behind LOG_SIZE. Forward
 # sums are current up to the row AHEAD, and backward sums from the row BEHIND on.
-SIZE, COUNTED, OPEN, PAIRS, FRESH, SPARSE, ROWS, AHEAD, BEHIND, BIN, CUT = range(11)
-MARKS = 11
+SIZE, COUNTED, OPEN, PAIRS, FRESH, SPARSE, ROWS, AHEAD, BEHIND, BIN, CUT, WINNABLE = range(12)
+MARKS = 12
 
 # The lattice is stored in tiles of GROUP rows and WIDTH columns. A cell is on the path with a probability
-# in proportion to FORWARD · WEIGHT · BACKWARD; LEFT weighs the edge from the column before.
+# in proportion to FORWARD · WEIGHT · BACKWARD; LEFT weighs the edge from the column before, and
+# REBUILT is the WEIGHT at the last rebuild.
 GROUP = 4
-WEIGHT, LEFT, FORWARD, BACKWARD = (field * GROUP * WIDTH for field in range(4))
-TILE = 4 * GROUP * WIDTH
+FORWARD, WEIGHT, LEFT, BACKWARD, REBUILT = (field * GROUP * WIDTH for field in range(5))
+TILE = 5 * GROUP * WIDTH
 SCRATCH_ROWS = 5
 
 
@@ -37,7 +38,9 @@ class Table(NamedTuple):
     head: Floats
     marks: Integers
     support: Floats  # (width,), ascending from 0
-    scores: Floats  # (bins, width): cumulative rewards
+    scores: Floats  # (bins, width): cumulative rewards up to the last rebuild
+    gains: Floats  # (bins, width): those since
+    best_gains: Floats  # (bins,)
     visited: Integers  # (bins,)
     row_of: Integers  # (bins,): 1 + the bin's row in the lattice, or 0
     bands: Integers  # (rows, 2): the vectors of columns that were not dropped
@@ -57,6 +60,8 @@ def one_trial(batch: Table, trial: int) -> Table:
         batch.marks[trial],
         batch.support[trial],
         batch.scores[trial],
+        batch.gains[trial],
+        batch.best_gains[trial],
         batch.visited[trial],
         batch.row_of[trial],
         batch.bands[trial],
@@ -80,6 +85,16 @@ def vectors_in_use(table: Table) -> int:
 def row_start(row: int, vectors: int) -> int:
     """Where a row's first vector is. The next ones follow at steps of TILE."""
     return row // GROUP * vectors * TILE + row % GROUP * WIDTH
+
+
+@inline
+def bank_gains(table: Table) -> None:
+    for number in range(len(table.scores)):
+        if table.best_gains[number]:
+            table.best_gains[number], first = 0.0, number * len(table.support)
+            for at in range(first, first + vectors_in_use(table) * WIDTH, WIDTH):
+                store(table.scores, at, load(table.scores, at) + load(table.gains, at))
+                store(table.gains, at, splat(0.0))
 
 
 @inline

@@ -1,9 +1,15 @@
-"""Single numbers without Numba's test for a negative index, and a fused product and sum."""
+"""Single instructions that Numba has no word for: unchecked access, a fused sum, prefetching and shuffles."""
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
+
+from fastbid_kernels.lanes import LANES, WIDTH, vector_signature
+
+_INT = ir.IntType(32)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -41,3 +47,34 @@ def fused(typing: Any, left: Any, right: Any, addend: Any) -> Any:
         return builder.fadd(product, arguments[2], flags=["contract"])
 
     return types.float64(types.float64, types.float64, types.float64), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Start to bring `array.flat[at]` into the cache. Any `at` is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        read, second_level, data = _INT(0), _INT(2), _INT(1)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, read, second_level, data])
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), generate
+
+
+def _shuffle(order: list[int]) -> Any:
+    """An intrinsic that takes these lanes from two vectors laid end to end."""
+    mask = ir.Constant(ir.VectorType(_INT, WIDTH), order)
+
+    @intrinsic
+    def shuffle(typing: Any, left: Any, right: Any) -> Any:
+        return vector_signature(
+            LANES, lambda builder, *pair: builder.shuffle_vector(*pair, mask), left, right
+        )
+
+    return shuffle
+
+
+evens, odds, shifted = map(_shuffle, ([0, 2, 4, 6], [1, 3, 5, 7], [3, 4, 5, 6]))
