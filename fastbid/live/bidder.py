@@ -3,6 +3,7 @@
 import math
 import numbers
 import os
+import random
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -17,6 +18,7 @@ from fastbid.live.contexts import Contexts, Key
 from fastbid.live.saved import read_bidder, saved_policy, write_bidder
 from fastbid.logs.forecaster import Forecaster
 from fastbid.policies.base import Learner, Policy
+from fastbid.policies.parts import joint_state, restore_parts
 from fastbid.policies.unhinted import reads_context, reads_hints
 from fastbid.rounds import HintKind, Rounds, Setting
 from fastbid_kernels.pool import REWARD
@@ -24,7 +26,7 @@ from fastbid_kernels.pool import REWARD
 if TYPE_CHECKING:
     from fastbid.logs.log import Log
 
-_VALUE, _PRICE, _HINT, _SIGMA = range(4)
+_VALUE, _PRICE, _HINT, _SIGMA, _DRAW = range(5)
 _MOST_COLUMNS = 64
 
 
@@ -61,7 +63,8 @@ class Bidder:
             require_seed(seed)
         if self._options.forecast and self._options.hint not in (None, "interval"):
             raise InputError("forecast=True builds interval hints, so leave out hint=")
-        self._random = np.random.default_rng(seed)
+        # Ten times quicker than NumPy's generators for one number at a time.
+        self._random = random.Random(None if seed is None else int(seed))
         self._scale = self._options.scale or 1.0
         self._limit = self._scale * MAX_AMOUNT if self._options.scale else 1.0
         self._decimals = 13 - math.ceil(math.log10(self._scale))
@@ -70,7 +73,6 @@ class Bidder:
         self._forecaster: Forecaster | None = None
         self._values_vary = False
         self._own_files: set[Path] = set()
-        self._draw = np.zeros((1, 1))
         # The most that later calls could show, so that a policy that can never work fails here.
         self.policy.resolve(self._setting_for(self._told_hint("interval"), _MOST_COLUMNS))
 
@@ -88,7 +90,7 @@ class Bidder:
         value = self._scale if value is None else self._amount("value", value, self._limit)
         with self._lock:
             learner, _ = self._show(value, 0.0, hint, sigma, context)
-            self._random.random(out=self._draw)
+            self._cells[_DRAW] = self._random.random()
             bid: float = learner.bid(self._round, self._draw).item()
             if value != self._scale:
                 self._values_vary = True
@@ -209,8 +211,9 @@ class Bidder:
         self._resolved, self._setting, self._contexts = resolved, setting, contexts
         self._reads_hints, self._reads_context = reads
         self._forecaster = Forecaster(columns) if forecast else None
-        amounts, self._labels = np.zeros((4, 1, 1)), np.zeros((1, 1, columns), np.int64)
-        self._cells: Any = amounts.reshape(4).data  # a memoryview takes a number faster than an array does
+        amounts, self._labels = np.zeros((5, 1, 1)), np.zeros((1, 1, columns), np.int64)
+        self._cells: Any = amounts.ravel().data  # a memoryview takes a number faster than an array does
+        self._draw = amounts[_DRAW]
         self._round = Rounds(
             amounts[_VALUE],
             amounts[_PRICE],
@@ -249,13 +252,13 @@ class Bidder:
                 "rounds": self.rounds,
                 "reward": self.reward,
                 "values_vary": self._values_vary,
-                "random": self._random.bit_generator.state,
+                "random": self._random.getstate()[1],
             }
             if self._learner:
                 header |= {"hint": self._setting.hint, "contexts": self._contexts.spelled()}
-            arrays = {
-                f"{name}/{key}": array for name, part in self._parts() for key, array in part.state().items()
-            }
+            arrays = joint_state(self._parts())
+            # A restored kernel may round differently, so this bidder goes on as a loaded one would.
+            restore_parts(self._parts(), {name: array.copy() for name, array in arrays.items()})
         write_bidder(path, header, arrays)
         self._own_files.add(path)
 
@@ -271,19 +274,18 @@ class Bidder:
             loaded = bidder._resolved if bidder._learner else bidder.policy
             if policy is not None and catalog.spell(loaded) != header["policy"]:
                 raise InputError(f"{path} was saved from {header['label']}: pass that policy, not {policy!r}")
-            for name, part in bidder._parts():
-                prefix = f"{name}/"
-                part.restore({key[len(prefix) :]: arrays[key] for key in arrays if key.startswith(prefix)})
+            restore_parts(bidder._parts(), arrays)
             bidder.rounds, bidder.reward = header["rounds"], header["reward"]
-            bidder._values_vary, bidder._random.bit_generator.state = header["values_vary"], header["random"]
+            bidder._values_vary = header["values_vary"]
+            bidder._random.setstate((3, tuple(header["random"]), None))
         except KeyError as error:
             raise InputError(f"{path} is damaged: it lacks {error}") from None
         bidder._own_files.add(path)
         return bidder
 
-    def _parts(self) -> list[tuple[str, Learner | Forecaster]]:
+    def _parts(self) -> dict[str, Learner | Forecaster]:
         parts = {"learner": self._learner, "forecaster": self._forecaster}
-        return [(name, part) for name, part in parts.items() if part]
+        return {name: part for name, part in parts.items() if part}
 
     def __repr__(self) -> str:
         return f"<Bidder for {self.policy!r} after {self.rounds:,} auctions>"

@@ -37,7 +37,7 @@ class Forecaster:
 
     def state(self) -> State:
         """For each context: its rounds, its mean squared error, and in turn its latest prices."""
-        labels = self._contexts[..., SEEN].any(axis=1).nonzero()[0].max(initial=0) + 1
+        labels = self._contexts[..., SEEN].nonzero()[0].max(initial=0) + 1
         contexts = self._contexts[:labels]
         return {
             "rounds": contexts[..., SEEN].copy(),
@@ -52,7 +52,7 @@ class Forecaster:
         self._contexts = np.empty((*sizes.shape, 3), np.int64)
         self._contexts[..., START], self._contexts[..., SIZE] = starts, sizes
         self._contexts[..., SEEN] = state["rounds"]
-        self._squared_error = state["squared_error"].reshape(sizes.shape).astype(np.float64)
+        self._squared_error = state["squared_error"].astype(np.float64)
         self._arena, places = np.zeros((2, self._used)), entry_places(starts, sizes)
         self._arena[ARRIVED, places] = prices
         self._arena[SORTED, places] = prices[np.lexsort((prices, np.repeat(starts.ravel(), sizes.ravel())))]

@@ -64,7 +64,7 @@ def replay(
     trace: bool = True,
     seed: int = 0,
     threads: int | None = None,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Callable[[float], object] = lambda share: None,
     **options: Any,
 ) -> Replay:
     """Play policies on a log, and again without hints those that use them.
@@ -74,7 +74,7 @@ def replay(
         policies: one, a list, or a dictionary by label. Default: `auto`, the baselines and the paper's.
         trace: keep every round, at 24 bytes a round for each run.
         seed: of the sampled bids and the bootstrap. No total depends on it.
-        progress: hears which share of the work was just done.
+        progress: hears which share of the work was just done, from one thread at a time.
     """
     solver, threads = None if oracle is None else catalog.oracle_named(oracle), thread_count(threads)
     require_seed(seed)
@@ -136,7 +136,7 @@ def _run_all(
     trace: bool,
     seed: int,
     threads: int,
-    progress: Callable[[float], None],
+    progress: Callable[[float], object],
 ) -> tuple[list[_Run], _Best | None]:
     costs = [policy.cost(log.setting) for policy in policies]
     threads = threads_that_fit(

@@ -1,7 +1,6 @@
 """What a replay found. Amounts are in the log's money."""
 
 import dataclasses
-import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -71,16 +70,13 @@ class Replay:
     traces: Traces | None = None
     _trained: "Callable[[str, int | None], Bidder] | None" = field(default=None)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Everything but the traces, as plain data."""
+    def to_json(self) -> dict[str, Any]:
+        """Everything but the traces, as the plain data that `--json` prints."""
         plain = dataclasses.asdict(dataclasses.replace(self, traces=None, _trained=None))
         return {name: each for name, each in plain.items() if name not in ("traces", "_trained")}
 
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2)
-
     @classmethod
-    def from_dict(cls, plain: dict[str, Any], traces: Traces | None = None) -> Self:
+    def from_json(cls, plain: dict[str, Any], traces: Traces | None = None) -> Self:
         def totals(given: dict[str, Any]) -> PolicyTotals:
             parts = {"without_hints": Totals, "lift": Lift}
             return PolicyTotals(
@@ -89,7 +85,8 @@ class Replay:
 
         policies = {label: totals(given) for label, given in plain["policies"].items()}
         hints = plain["hints"] and HintQuality(**plain["hints"])
-        return cls(**plain | {"policies": policies, "hints": hints, "traces": traces})
+        parsed: dict[str, Any] = {"policies": policies, "hints": hints, "traces": traces}
+        return cls(**plain | parsed)
 
     def bidder(self, label: str | None = None, *, seed: int | None = None) -> "Bidder":
         """A live bidder that has learnt from the whole log: the winner, unless a label is given."""

@@ -9,16 +9,22 @@ from fastbid.policies.combination import Combination
 from fastbid.policies.empirical import Empirical
 from fastbid.policies.hedge import Hedge
 from fastbid.policies.linear_shading import LinearShading
+from fastbid.policies.parts import joint_state, restore_parts
 from fastbid.policies.point_hedge import PointHedge
 from fastbid.policies.sew import SEW
 from fastbid.policies.step_hedge import StepHedge
 from fastbid.rounds import Floats, Rounds, Setting
-from fastbid_kernels.outsized import OCTAVES, split_values
+from fastbid_kernels.auction import settle_bids
+from fastbid_kernels.outsized import HEADROOM, OCTAVES, hide_outsized
+from fastbid_kernels.pool import BID, REWARD, WIN
 
 # Members are sized for at most this many rounds, which bounds the cost of a round.
 LONGEST = 2**20
 # Stands for the 1 in the adaptive rate, which would stall learning where rewards are far below the scale.
 FIRST_GAP = 2.0**-10
+# At a constant value, ratios do as well as prices; they must do better before they are trusted.
+MARGIN = 1.1
+_BY_RATIO = Empirical(depth=0, max_support=32)
 
 
 class Auto(Policy):
@@ -30,8 +36,9 @@ class Auto(Policy):
     Their sizes are capped, so the cost of a round does not grow with T.
 
     One huge value would outweigh everything that exponential weights have learnt. So a value is *outsized*
-    if at most 1% of the earlier ones came within three octaves of it. `Empirical`, which learns from prices
-    alone, bids in such a round, and the members see the value 0.
+    if at most 1% of the earlier ones came within three octaves of it, and the members then see the value 0.
+    Such a round goes to `Empirical`, which learns from prices alone. It goes to `Empirical` on the ratios
+    price/value instead if that has earned a tenth more on ordinary rounds and the value is at most 8 scales.
 
     `hints=False` hides hints and context from all members.
     """
@@ -54,48 +61,77 @@ class Auto(Policy):
         ]
         if setting.hint:
             members.append(PointHedge(grid=min(T, 2**14)))
-        combination = Combination(members=members, hints=setting.hint is not None)
+        combination = Combination(members=tuple(members), hints=setting.hint is not None)
         return combination.resolve(setting), Empirical().resolve(setting), setting
 
     def cost(self, setting: Setting) -> Cost:
-        combination, fallback, setting = self._parts(setting)
-        return Cost(*np.add(combination.cost(setting), fallback.cost(setting)).tolist())
+        combination, by_price, setting = self._parts(setting)
+        return Cost(
+            *np.sum([part.cost(setting) for part in (combination, by_price, _BY_RATIO)], axis=0).tolist()
+        )
 
     def learner(self, setting: Setting, trials: int) -> Learner:
-        combination, fallback, setting = self._parts(setting)
+        combination, by_price, setting = self._parts(setting)
         pool = combination.learner(setting, trials)
         pool.restore(pool.state() | {"rate_sum": np.full(trials, FIRST_GAP - 1)})
-        return _AutoLearner(pool, fallback.learner(setting, trials), trials, self.hints)
+        others = (part.learner(setting, trials) for part in (by_price, _BY_RATIO))
+        return _AutoLearner(pool, *others, trials=trials, hints=self.hints)
+
+
+def _as_ratios(rounds: Rounds) -> Rounds:
+    never_won = np.full_like(rounds.price, np.inf)
+    ratio = np.divide(rounds.price, rounds.value, out=never_won, where=rounds.price < rounds.value)
+    return Rounds(np.ones_like(ratio), ratio)
+
+
+def _choose(
+    rounds: Rounds, ordinary: Rounds, ratio_lead: Floats, usual: Floats, by_ratio: Floats, by_price: Floats
+) -> Floats:
+    in_proportion = (ratio_lead > 0) & (rounds.value <= 2**HEADROOM)
+    return np.where(ordinary.value == rounds.value, usual, np.where(in_proportion, by_ratio, by_price))
 
 
 class _AutoLearner(Learner):
-    def __init__(self, combination: Learner, fallback: Learner, trials: int, hints: bool) -> None:
-        self._combination, self._fallback, self._hints = combination, fallback, hints
+    def __init__(
+        self, combination: Learner, by_price: Learner, by_ratio: Learner, *, trials: int, hints: bool
+    ) -> None:
+        self._combination, self._by_price, self._by_ratio = combination, by_price, by_ratio
+        self._hints = hints
         self._octaves = np.zeros((trials, OCTAVES + 1), np.int64)
+        self._ratio_lead = np.zeros((trials, 1))
 
-    def _split(self, rounds: Rounds, learning: bool) -> tuple[Rounds, Rounds, bool]:
-        ordinary, outsized = np.empty((2, *rounds.value.shape))
-        found = split_values(self._octaves, rounds.value, ordinary, outsized, learning)
-        rest = rounds[1:] if self._hints else rounds[1:2]
-        return Rounds(ordinary, *rest), Rounds(outsized, *rest), found
+    def _ordinary(self, rounds: Rounds, learning: bool) -> tuple[Rounds, bool]:
+        """The rounds as members see them, and whether any value is outsized."""
+        value = np.empty_like(rounds.value)
+        found = hide_outsized(self._octaves, rounds.value, value, learning)
+        return Rounds(value, *(rounds[1:] if self._hints else rounds[1:2])), found
 
     def advance(self, rounds: Rounds, draw: Floats | None = None) -> Floats:
-        ordinary, outsized, found = self._split(rounds, learning=True)
-        outcome, rare = self._combination.advance(ordinary, draw), self._fallback.advance(outsized, draw)
-        return np.where(outsized.value > 0, rare, outcome) if found else outcome
+        ordinary, found = self._ordinary(rounds, learning=True)
+        outcome = self._combination.advance(ordinary, draw)
+        by_price, by_ratio = self._by_price.advance(rounds), self._by_ratio.advance(_as_ratios(rounds))
+        by_ratio[BID] *= rounds.value
+        settle_bids(by_ratio[BID], rounds.value, rounds.price, by_ratio[REWARD], by_ratio[WIN])
+        gains = (by_ratio[REWARD] - MARGIN * by_price[REWARD]) * (ordinary.value > 0)
+        lead = np.concatenate([self._ratio_lead, gains], axis=1).cumsum(axis=1)
+        self._ratio_lead = lead[:, -1:].copy()
+        return _choose(rounds, ordinary, lead[:, :-1], outcome, by_ratio, by_price) if found else outcome
 
     def bid(self, rounds: Rounds, draw: Floats) -> Floats:
-        ordinary, outsized, found = self._split(rounds, learning=False)
+        ordinary, found = self._ordinary(rounds, learning=False)
         bids = self._combination.bid(ordinary, draw)
-        return np.where(outsized.value > 0, self._fallback.bid(outsized, draw), bids) if found else bids
+        if not found:
+            return bids
+        by_ratio = self._by_ratio.bid(_as_ratios(rounds), draw) * rounds.value
+        return _choose(rounds, ordinary, self._ratio_lead, bids, by_ratio, self._by_price.bid(rounds, draw))
+
+    def _parts(self) -> dict[str, Learner]:
+        return {"combination": self._combination, "by_price": self._by_price, "by_ratio": self._by_ratio}
 
     def state(self) -> State:
-        outsized = {f"outsized/{key}": array for key, array in self._fallback.state().items()}
-        return self._combination.state() | outsized | {"values_by_octave": self._octaves.copy()}
+        own = {"values_by_octave": self._octaves.copy(), "ratio_lead": self._ratio_lead.copy()}
+        return own | joint_state(self._parts())
 
     def restore(self, state: State) -> None:
-        self._combination.restore(state)
-        self._fallback.restore(
-            {key.removeprefix("outsized/"): state[key] for key in state if key.startswith("outsized/")}
-        )
-        self._octaves[:] = state["values_by_octave"]
+        self._octaves[:], self._ratio_lead[:] = state["values_by_octave"], state["ratio_lead"]
+        restore_parts(self._parts(), state)

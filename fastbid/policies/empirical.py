@@ -71,6 +71,9 @@ class Empirical(Policy):
 
 
 class EmpiricalLearner(Learner):
+    _tallies: Tallies
+    _played: int
+
     def __init__(self, trials: int, depth: int, max_support: int) -> None:
         self._depth, self._max_support = depth, max_support
         self.restore(

@@ -10,8 +10,8 @@ RARITY = 100
 
 
 @kernel
-def split_values(counts: Integers, value: Floats, ordinary: Floats, outsized: Floats, learning: bool) -> bool:
-    """Put each value into one of two arrays, with 0 in the other. Returns whether any is outsized.
+def hide_outsized(counts: Integers, value: Floats, ordinary: Floats, learning: bool) -> bool:
+    """Copy the values, with 0 for the outsized ones. Returns whether there were any.
 
     A value is outsized if at most one in RARITY earlier positive values came within HEADROOM octaves of it;
     the first, if it is above the scale. `counts` has for each trial the earlier values by octave, then all.
@@ -32,6 +32,6 @@ def split_values(counts: Integers, value: Floats, ordinary: Floats, outsized: Fl
                 if learning:
                     seen[octave] += 1
                     seen[OCTAVES] += 1
-            ordinary[trial, t], outsized[trial, t] = (0.0, worth) if rare else (worth, 0.0)
+            ordinary[trial, t] = 0.0 if rare else worth
             found |= rare
     return found
