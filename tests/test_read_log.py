@@ -29,6 +29,7 @@ SAVED = {
     "names": CLEAN.replace("slot,value,price", "SLOT, Value ,Price "),
     "spaces after commas": CLEAN.replace(",", ", "),
     "trailing commas": CLEAN.replace("\n", ",\n"),
+    "inch marks": CLEAN.replace("\n7,", '\n7",'),
     "quoted": "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.split()),
 }
 
@@ -85,6 +86,8 @@ def test_a_log_goes_into_simulate(read):
         ("a;price\n1;1.234\n2;17\n", {}, "line 2.*'1.234'.*--decimal"),
         ('a,price\n1,17\n2,"1,234"\n', {}, "line 3.*'1,234'.*--decimal"),
         ("a;price\n1;1,5\n2;2,5\n3;0.5\n", {}, "line 4.*'0.5'"),
+        ('price,note\n1,a\n2,"open\n3,b\n', {}, "line 3 opens a quote"),
+        ("a,price\n" + "x,1.5\n" * 8 + "Total,12\n", {}, "line 10.*total of the rows"),
         ("a,prize\n1,2\n", {}, "no column 'price'; did you mean 'prize'"),
         ("1 2\n3 4\n", {}, "--names"),
         ("1 2 3\n3 4 5\n", {"names": "a,price"}, "2 names.*3 fields"),

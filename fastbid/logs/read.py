@@ -1,6 +1,7 @@
 """From a file or a pandas frame to auctions."""
 
 import codecs
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -192,6 +193,7 @@ def _valid_rows(table: Table, asked: LogOptions, numbers: dict[str, Floats], tim
         faults.append((name, ~np.isfinite(numbers[name]), "is not a finite number"))
         if name != asked.hint:  # a forecast may dip below 0, and is clipped
             faults.append((name, numbers[name] < 0, "is negative"))
+    faults.append((asked.price, _total_row(numbers[asked.price]), "is the total of the rows above"))
     for name in asked.binned_columns():
         if not np.isfinite(numbers[name]).any():
             raise InputError(f"column {name!r} has no numbers to bin: leave out {_BIN} to use it as labels")
@@ -219,6 +221,14 @@ def _valid_rows(table: Table, asked: LogOptions, numbers: dict[str, Floats], tim
         )
         raise InputError(f"{table.place(row)}, column {name!r}: {problem}. {mend}")
     return ~invalid
+
+
+def _total_row(price: Floats) -> Any:
+    """Marks the last row if it is a spreadsheet's sum of the others, which are too many for chance."""
+    marked, counted = np.zeros(len(price), bool), (price[:-1] > 0) & (price[:-1] < np.inf)
+    if counted.sum() >= 8:
+        marked[-1] = math.isclose(price[-1], price[:-1].sum(where=counted), rel_tol=1e-6)
+    return marked
 
 
 def _order(times: Any) -> Integers:

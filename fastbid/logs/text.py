@@ -1,5 +1,6 @@
 """Delimited text, read by Arrow. Every cell stays text until its column's role is known."""
 
+import collections
 import csv
 import functools
 import itertools
@@ -22,6 +23,7 @@ def read_text(
     file: TextFile, wanted: Sequence[str], *, sep: str | None, names: Sequence[str] | None, skip_invalid: bool
 ) -> Table:
     layout = find_layout(file, wanted, sep, names)
+    _refuse_open_quote(file, layout)
     broken_rows = 0
 
     def on_wrong_width(row: Any) -> str:
@@ -37,7 +39,7 @@ def read_text(
         for line, fields in _rows(file, layout):
             if len(fields) != layout.width and not is_blank("".join(fields)):
                 raise InputError(
-                    f"{file.path}, line {line} has {len(fields)} fields, not {layout.width}: mend it, "
+                    f"{file.path}, line {line} has {len(fields)} field{'s' * (len(fields) > 1)}, not {layout.width}: mend it, "
                     "set the separator with --sep, or drop such rows with --skip-invalid"
                 ) from None
         raise
@@ -94,12 +96,25 @@ def _blank(table: Any) -> Any:
 def _rows(file: TextFile, layout: Layout) -> Iterator[tuple[int, list[str]]]:
     """Each row with its first line. Arrow counts no lines, so a message has to look for its own."""
     with file.text() as text:
-        reader, line = records(itertools.islice(text, layout.skipped_lines, None), layout.sep), 0
+        # Only an open quote would swallow the empty line at the end.
+        lines = itertools.chain(itertools.islice(text, layout.skipped_lines, None), ["\n"])
+        reader, line, following = records(lines, layout.sep), 0, layout.skipped_lines + 1
         try:
             for fields in reader:
-                yield layout.skipped_lines + line + 1, fields
-                line = reader.line_num
-        except csv.Error:
-            raise InputError(
-                f"{file.path}, line {layout.skipped_lines + line + 1} opens a quote that is never closed"
-            ) from None
+                line, following = following, layout.skipped_lines + reader.line_num + 1
+                yield line, fields
+            closed = not fields
+        except csv.Error:  # a field of over 131,072 characters
+            line, closed = following, False
+    if not closed:
+        raise InputError(f"{file.path}, line {line} opens a quote that is never closed: mend that line")
+
+
+def _refuse_open_quote(file: TextFile, layout: Layout) -> None:
+    """Arrow would take all later rows for one cell, in silence."""
+    quotes = 0
+    with file.stream() as stream:
+        while block := stream.read(BLOCK_BYTES):
+            quotes += block.count(b'"') if b'"' in block else 0
+    if quotes % 2:
+        collections.deque(_rows(file, layout), maxlen=0)
