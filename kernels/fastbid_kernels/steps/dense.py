@@ -6,7 +6,7 @@ Each cell waits for its neighbour, so the sums run through the rows of a group t
 import math
 
 from fastbid_kernels.exp import exp
-from fastbid_kernels.instructions import fused, get, put
+from fastbid_kernels.instructions import fused, get, put, shifted
 from fastbid_kernels.jit import Floats, inline, subroutine
 from fastbid_kernels.lanes import WIDTH, bits, load, splat, store, where
 from fastbid_kernels.pool import ABSENT
@@ -16,6 +16,7 @@ from fastbid_kernels.steps.table import (
     BEHIND,
     FORWARD,
     GROUP,
+    LEAST_MASS,
     LEFT,
     REBUILT,
     SIZE,
@@ -31,7 +32,10 @@ from fastbid_kernels.steps.table import (
     vectors_in_use,
 )
 
-_LARGEST_FACTOR = 1e20
+# A rebuild costs hundreds of rounds, so it is worth wider bands to put it off.
+_LEAST_MASS = 1e-60
+# `exp` gives 0 below 1e-100. Times this, and a row's growth, what it drops is still negligible.
+_LARGEST_FACTOR = 1e18
 
 
 @inline
@@ -118,17 +122,17 @@ def _gauge_row(table: Table, row: int, rate: float) -> None:
         store(left, k, where(entering_leads, lesser, 1.0))
     running = 0.0
     for k in range(vectors * WIDTH):
-        carry = left[k]
-        left[k] = carry * running
-        factor[k] = running = fused(carry, running, above[k])
-    large = 0
+        factor[k] = running = fused(left[k], running, above[k])
+    large, previous = 0, splat(0.0)
     for vector in range(vectors):
         k, at = vector * WIDTH, row_start(row, vectors) + vector * TILE
-        share = 1.0 / load(factor, k)
-        store(table.lattice, at + WEIGHT, load(above, k) * share)
-        store(table.lattice, at + REBUILT, load(above, k) * share)
-        store(table.lattice, at + LEFT, load(left, k) * share)
-        large |= bits(load(factor, k) > _LARGEST_FACTOR)
+        sums = load(factor, k)
+        share = 1.0 / sums
+        weight = load(above, k) * share + TINY
+        store(table.lattice, at + WEIGHT, weight)
+        store(table.lattice, at + REBUILT, weight)
+        store(table.lattice, at + LEFT, load(left, k) * shifted(previous, sums) * share)
+        large, previous = large | bits(sums > _LARGEST_FACTOR), sums
     if large:
         for k in range(vectors * WIDTH):
             exponent[k], factor[k] = exponent[k] + math.log(factor[k]), 1.0
@@ -148,6 +152,7 @@ def rebuild_dense(table: Table, rate: float) -> float:
     for row in range(bins, rows):
         fill_row(table, row, WEIGHT, 1.0)
         fill_row(table, row, LEFT, 0.0)
+    table.head[LEAST_MASS] = _LEAST_MASS
     open_ends(table, rows)
     set_band(table, 0, rows, 0, vectors)
     seek_dense(table, 0)
