@@ -24,7 +24,7 @@ def test_known_values(known_rounds):
     assert play(SEW(), np.ones(400), price)[0].sum() == pytest.approx(182.280528397, abs=1e-8)
 
 
-@pytest.mark.parametrize("levels", [1, 2, 3, 6])
+@pytest.mark.parametrize("levels", [1, 2, 3, 7])
 @pytest.mark.parametrize("sequence", SEQUENCES)
 def test_matches_the_twin(sequence, levels):
     value, price = SEQUENCES[sequence](np.random.default_rng(levels), 500)
@@ -49,10 +49,20 @@ def test_refusals_name_the_mend():
         SEW().resolve(Setting(T=10**10))
 
 
-@pytest.mark.parametrize("levels", [1, 4])
+@pytest.mark.parametrize("levels", [1, 4, 7])
 def test_keeps_the_learners_contract(levels):
     rng = np.random.default_rng(1)
     rounds = as_rounds(rng.uniform(0.5, 1.1, (3, 600)), rng.beta(2, 5, (3, 600)))
     learners.assert_each_trial_stands_alone(SEW(levels=levels), rounds)
     learners.assert_state_carries_on(SEW(levels=levels), rounds, 250)
     learners.assert_bids_follow_the_distribution(SEW(levels=levels), rounds)
+
+
+@pytest.mark.parametrize("T", [700, 710, 720])
+def test_keeps_the_contract_as_a_deep_rate_leaves_its_cap(T):
+    """At level 6 that is the 710th visit."""
+    price = np.random.default_rng(2).beta(2, 5, T)
+    price[-1] = 0.4
+    rounds = as_rounds(np.full(T, 0.9), price)
+    learners.assert_state_carries_on(SEW(levels=7), rounds, T - 5)
+    learners.assert_bids_follow_the_distribution(SEW(levels=7), rounds)

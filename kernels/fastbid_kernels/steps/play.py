@@ -215,7 +215,7 @@ def _learn(table: Table, rate: float, reference: float) -> None:
     if marks[OPEN]:
         if wins(head[VALUE], head[PRICE]):
             tally(table, head[VALUE], head[PRICE])
-        if marks[CUT] == marks[SIZE] or get(table.support, marks[CUT]) - head[PRICE] > TIE:
+        if marks[CUT] >= marks[SIZE] or get(table.support, marks[CUT]) - head[PRICE] > TIE:
             head[JOINING] = head[PRICE]
 
 

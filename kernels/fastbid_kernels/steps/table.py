@@ -49,7 +49,7 @@ class Table(NamedTuple):
     transfers: Floats
     pairs: Floats  # (room, 3): each distinct value and price so far, and how often it came
     slots: Integers  # (2·room,): a hash table of 1 + the place in `pairs`
-    scratch: Floats  # (SCRATCH_ROWS, 2·width), shared by the trials
+    scratch: Floats  # (SCRATCH_ROWS, width + WIDTH), shared by the trials
     most_prices: int
     rounding: bool  # whether the rate is rounded
 
