@@ -65,6 +65,8 @@ class LadderFamily(Family):
             self._pieces.reshape(*shape, math.prod(self._pieces.shape[2:])),
             np.empty((*shape, 0)),
             np.empty((*shape, 0)),
+            np.empty(1 << _block_bits(self._size)),
+            tuple(self._kinds),
             self._size,
             _block_bits(self._size),
             math.log(max(self.size() + columns, 2)),

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from fastbid_kernels.jit import Floats, inline, kernel
 from fastbid_kernels.lanes import Lanes, Mask
 
@@ -27,18 +29,24 @@ def settle(bid: float, value: float, price: float) -> tuple[float, float]:
 
 
 @inline
-def first_winner(price: float, base: float, span: float, size: int) -> int:
+def winning_rung(price: float, base: float, span: float, size: int) -> float:
     """The least `i ≤ size` whose bid `base + span·i/size` wins; `size` if none does."""
     if wins(base, price):
-        return 0
-    place = min((price - TIE - base) * size / span, float(size))
-    cut = math.ceil(place)
-    if 1e-4 < cut - place < 1 - 1e-4:
+        return 0.0
+    place = min((price - TIE - base) * (size / span), float(size))
+    cut = np.ceil(place)
+    if abs(cut - place - 0.5) < 0.4999:
         return cut
     # Rounding may have put `place` on the wrong side of a rung, so ask the rule itself.
     if cut > 0 and wins(base + span * ((cut - 1) / size), price):
         return cut - 1
     return cut if cut == size or wins(base + span * (cut / size), price) else cut + 1
+
+
+@inline
+def first_winner(price: float, base: float, span: float, size: int) -> int:
+    """`winning_rung` as an index."""
+    return int(winning_rung(price, base, span, size))
 
 
 @inline
@@ -58,10 +66,12 @@ def settle_bids(bid: Floats, value: Floats, price: Floats, reward: Floats, win: 
 @kernel
 def hint_margins(sigma: Floats, power: float, margin: Floats) -> None:
     """`margin = sigma^power`. Runs of one σ are common, and cost one `pow`."""
-    last, raised = 0.0, 0.0
     for trial in range(sigma.shape[0]):
-        for t in range(sigma.shape[1]):
-            if sigma[trial, t] != last:
-                last = sigma[trial, t]
-                raised = last**power
-            margin[trial, t] = raised
+        t = 0
+        while t < sigma.shape[1]:
+            shared = sigma[trial, t]
+            margin[trial, t] = raised = shared**power
+            t += 1
+            while t < sigma.shape[1] and sigma[trial, t] == shared:
+                margin[trial, t] = raised
+                t += 1

@@ -14,10 +14,12 @@ from typing import Any, NamedTuple
 from fastbid_kernels.auction import clip, settle
 from fastbid_kernels.exp import exp
 from fastbid_kernels.jit import Floats, inline
-from fastbid_kernels.lanes import WIDTH, largest, load, maximum, splat, store, total
+from fastbid_kernels.lanes import WIDTH, bits, largest, load, maximum, splat, store, total
 
 # The score of padding: it has no weight, and arithmetic on it stays finite.
 ABSENT = -1e150
+# A column whose exponent is below this changes no sum of weights in float64.
+_NEGLIGIBLE = -40.0
 # Kinds of rate. A GIVEN rate is read from the schedule; a HINTED one reads σ^a from it.
 FIXED, ANYTIME, HINTED, ADAPTIVE, GIVEN = range(5)
 RATE_CAP = 0.25
@@ -80,7 +82,11 @@ def _best_column(state: Floats, padded: int) -> float:
 def _weigh_columns(state: Floats, padded: int, rate: float, reference: float) -> tuple[float, float, float]:
     mass = reward = win = splat(0.0)
     for at in range(COLUMNS, COLUMNS + padded, WIDTH):
-        weight = exp(rate * (load(state, at) - reference))
+        exponent = rate * (load(state, at) - reference)
+        if not bits(exponent > _NEGLIGIBLE):
+            store(state, at + 3 * padded, splat(0.0))
+            continue
+        weight = exp(exponent)
         store(state, at + 3 * padded, weight)
         mass += weight
         reward += weight * load(state, at + padded)
@@ -140,13 +146,14 @@ def pool_loop(
             hint = chunk.hint[trial, t] if chunk.hint.size else 0.0
             if not meet(family, value, chunk.price[trial, t], hint, chunk.learning):
                 return False
+            if columns:
+                _gather_columns(state, padded, chunk, trial, t)
             scheduled = chunk.schedule[trial, t] if chunk.schedule.size else 0.0
             rate, rate_sum = _learning_rate(state, log_size(family, columns), scheduled)
             rate = adjust_rate(family, rate)
             reference, family_mass, reward, win = weigh(family, rate, rival)
             mass = family_mass
             if columns:
-                _gather_columns(state, padded, chunk, trial, t)
                 column_mass, column_reward, column_win = _weigh_columns(state, padded, rate, reference)
                 mass, reward, win = mass + column_mass, reward + column_reward, win + column_win
             share = 1.0 / mass

@@ -5,7 +5,7 @@ from fastbid_kernels.ladder.block import score
 from fastbid_kernels.ladder.blocks import enter_blocks, play_blocks
 from fastbid_kernels.ladder.head import CUTS, Ladders
 from fastbid_kernels.ladder.pieces import play_pieces
-from fastbid_kernels.ladder.survey import pay_dormant
+from fastbid_kernels.ladder.survey import catch_up
 from fastbid_kernels.pool import PLAYED, Chunk
 
 
@@ -16,6 +16,8 @@ def _of_trial(batch: Ladders, trial: int) -> Ladders:
         batch.pieces[trial],
         batch.blocks[trial],
         batch.experts[trial],
+        batch.scratch,
+        batch.kinds,
         batch.size,
         batch.block_bits,
         batch.log_count,
@@ -28,7 +30,7 @@ def advance_pieces(batch: Ladders, states: Floats, chunk: Chunk) -> int:
     closed = 0
     for trial in range(len(states)):
         # A pool of columns alone has no ladder, and counts as closed.
-        if batch.heads.shape[1] == 0 or batch.heads[trial, 0, CUTS]:
+        if len(batch.kinds) == 0 or batch.heads[trial, 0, CUTS]:
             closed += play_pieces(_of_trial(batch, trial), states[trial], chunk, trial)
     return closed
 
@@ -41,7 +43,7 @@ def advance_blocks(batch: Ladders, states: Floats, chunk: Chunk) -> None:
         if ladders.heads[0, CUTS]:
             if not chunk.learning or states[trial, PLAYED] == chunk.first + chunk.value.shape[1]:
                 continue
-            for ladder in range(len(ladders.heads)):
+            for ladder in range(len(ladders.kinds)):
                 enter_blocks(ladders, ladder, ladders.pieces[ladder])
         play_blocks(ladders, states[trial], chunk, trial)
 
@@ -50,9 +52,9 @@ def advance_blocks(batch: Ladders, states: Floats, chunk: Chunk) -> None:
 def read_scores(batch: Ladders, trial: int, scores: Floats) -> None:
     """Every expert's score, `(ladders, N)`, of a trial that uses blocks."""
     ladders = _of_trial(batch, trial)
-    for ladder in range(len(ladders.heads)):
+    for ladder in range(len(ladders.kinds)):
         blocks, experts = ladders.blocks[ladder], ladders.experts[ladder]
-        pay_dormant(ladders.heads[ladder], blocks, ladders.block_bits)
+        catch_up(ladders.heads[ladder], blocks, ladders.block_bits)
         for expert in range(ladders.size):
             scores[ladder, expert] = score(blocks, experts, ladders.block_bits, expert)
 

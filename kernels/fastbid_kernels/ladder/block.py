@@ -2,7 +2,9 @@
 
 Expert `i` of a block, `u` places from the block's centre, has the score
 
-    LEVEL + (experts[i] − PEAK) − SLOPE·u.
+    LEVEL + (experts[i] − PEAK) − SLOPE·u,
+
+less what the ladder has been SHIFTED by since its last survey.
 
 A round that the whole block wins only moves LEVEL and SLOPE. With `x = experts[i] − PEAK ≤ 0` and
 `w = exp(RATE0·x)`, the block keeps `Σ w·x^j·u^k / (j!·k!)` for `j + k ≤ 4`: the coefficients of its total
@@ -10,16 +12,18 @@ weight as a series in `rate − RATE0` and `−rate·SLOPE`.
 """
 
 import math
+from typing import Any
 
-from fastbid_kernels.exp import exp
+from fastbid_kernels.exp import exp_pair
 from fastbid_kernels.jit import Floats, inline, subroutine
-from fastbid_kernels.ladder.head import GAIN, HIGH, LOW, SPAN
+from fastbid_kernels.ladder.head import Earnings
 from fastbid_kernels.lanes import (
     WIDTH,
     Lanes,
     largest,
     load,
     maximum,
+    minimum,
     ramp,
     splat,
     store,
@@ -28,10 +32,13 @@ from fastbid_kernels.lanes import (
 )
 from fastbid_kernels.pool import ABSENT
 
-# WIDTH blocks form a group, with each field's lanes side by side. RATE0 is NaN while the moments are void.
-# OWED and OWED_SLOPE are differences from the block before, of the rounds that dormant blocks have yet to add.
-LEVEL, SLOPE, RATE0, SPREAD, WEIGHT, PEAK, OWED, OWED_SLOPE, MOMENTS = range(0, 9 * WIDTH, WIDTH)
+# WIDTH blocks form a group, with each field's lanes side by side. RATE0 is VOID while the moments are.
+# WEIGHT and TILT (Σ weight·u) are from the last sweep.
+# OWED and OWED_SLOPE are differences from the block before,
+# of the rounds that dormant blocks have yet to add.
+LEVEL, SLOPE, RATE0, SPREAD, TILT, WEIGHT, PEAK, OWED, OWED_SLOPE, MOMENTS = range(0, 10 * WIDTH, WIDTH)
 GROUP = MOMENTS + 15 * WIDTH
+VOID = 1e30
 # An expert more than this many 1/rate behind its block's best is too light for its series error to count.
 _SPREAD_CAP = 12.0
 
@@ -48,54 +55,75 @@ def half_width(block_bits: int) -> float:
 
 
 @inline
-def _move_peak(blocks: Floats, at: int, peak: float, old_peak: float) -> None:
-    blocks[at + LEVEL] += peak - old_peak
-    blocks[at + PEAK], blocks[at + RATE0] = peak, math.nan
-
-
-@inline
-def fold(blocks: Floats, experts: Floats, block_bits: int, block: int) -> None:
-    """Move the block's SLOPE into its experts, so that LEVEL is exactly its best score."""
+def absorb(blocks: Floats, experts: Floats, block_bits: int, block: int, earnings: Earnings) -> None:
+    """Move the block's SLOPE, and a round that may cut it, into its experts. LEVEL is then its best score."""
     at, first = locate(block), block << block_bits
-    slope, old_peak = blocks[at + SLOPE], blocks[at + PEAK]
-    u, peak = ramp(-half_width(block_bits)), splat(ABSENT)
+    low, high, gain, step = earnings
+    slope = blocks[at + SLOPE]
+    line = blocks[at + PEAK] + slope * ramp(-half_width(block_bits))
+    index, peak = ramp(first), splat(ABSENT)
     for i in range(first, first + (1 << block_bits), WIDTH):
-        x = load(experts, i) - old_peak - slope * u
+        x = load(experts, i) - line + where((index >= low) & (index < high), gain - step * index, 0.0)
         store(experts, i, x)
         peak = maximum(peak, x)
-        u += WIDTH
-    blocks[at + SLOPE] = 0.0
-    _move_peak(blocks, at, largest(peak), 0.0)
+        index += WIDTH
+        line += slope * WIDTH
+    blocks[at + PEAK] = largest(peak)
+    blocks[at + LEVEL] += blocks[at + PEAK]
+    blocks[at + SLOPE], blocks[at + RATE0], blocks[at + SPREAD] = 0.0, VOID, 1.0
 
 
-@inline
-def refresh(blocks: Floats, experts: Floats, block_bits: int, block: int, rate: float) -> None:
-    """Take the block's moments anew, at this rate."""
-    fold(blocks, experts, block_bits, block)
-    at, first = locate(block), block << block_bits
-    peak, u = blocks[at + PEAK], ramp(-half_width(block_bits))
+@subroutine
+def fold(blocks: Floats, experts: Floats, block_bits: int, block: int) -> None:
+    absorb(blocks, experts, block_bits, block, (0.0, 0.0, 0.0, 0.0))
+
+
+@subroutine
+def take_moments(
+    blocks: Floats, experts: Floats, block_bits: int, block: int, rate: float, weights: Floats
+) -> None:
+    """Of a block without SLOPE, at this rate. Each loop is small enough for the processor's registers."""
+    at, first, count = locate(block), block << block_bits, 1 << block_bits
+    peak, spread = blocks[at + PEAK], splat(0.0)
+    for i in range(0, count, 2 * WIDTH):
+        x, y = load(experts, first + i) - peak, load(experts, first + i + WIDTH) - peak
+        left, right = exp_pair(rate * x, rate * y)
+        store(weights, i, left)
+        store(weights, i + WIDTH, right)
+        spread = minimum(spread, minimum(x, y))
+    blocks[at + RATE0], blocks[at + SPREAD] = rate, min(largest(-spread), _SPREAD_CAP / rate)
+
     m00 = m01 = m02 = m03 = m04 = m10 = m11 = m12 = m13 = m20 = m21 = m22 = m30 = m31 = m40 = splat(0.0)
-    spread = splat(0.0)
-    for i in range(first, first + (1 << block_bits), WIDTH):
-        x = load(experts, i) - peak
-        w0 = exp(rate * x)
-        spread = maximum(spread, where(w0 > 0.0, -x, 0.0))
-        w1 = w0 * x
-        w2 = w1 * x
-        w3 = w2 * x
-        u2 = u * u
-        u3 = u2 * u
-        m00, m01, m02, m03, m04 = m00 + w0, m01 + w0 * u, m02 + w0 * u2, m03 + w0 * u3, m04 + w0 * (u2 * u2)
-        m10, m11, m12, m13 = m10 + w1, m11 + w1 * u, m12 + w1 * u2, m13 + w1 * u3
-        m20, m21, m22 = m20 + w2, m21 + w2 * u, m22 + w2 * u2
-        m30, m31, m40 = m30 + w3, m31 + w3 * u, m40 + w3 * x
+    u = ramp(-half_width(block_bits))
+    for i in range(0, count, WIDTH):
+        w0, u2 = load(weights, i), u * u
+        w1 = w0 * (load(experts, first + i) - peak)
+        m00, m01, m02, m03, m04 = m00 + w0, m01 + w0 * u, m02 + w0 * u2, m03 + w0 * u * u2, m04 + w0 * u2 * u2
+        m10, m11, m12, m13 = m10 + w1, m11 + w1 * u, m12 + w1 * u2, m13 + w1 * u * u2
         u += WIDTH
-    blocks[at + RATE0] = rate
-    # Where even the second-best weight vanished, the cap still notices a large fall of the rate.
-    blocks[at + SPREAD] = min(max(largest(spread), 0.1 / rate), _SPREAD_CAP / rate)
-    moments = (m00, m10, m20, m30, m40, m01, m11, m21, m31, m02, m12, m22, m03, m13, m04)
-    for term, factorials in enumerate((1, 1, 2, 6, 24, 1, 1, 2, 6, 2, 2, 4, 6, 6, 24)):
-        blocks[at + MOMENTS + term * WIDTH] = total(moments[term]) * (1.0 / factorials)
+    u = ramp(-half_width(block_bits))
+    for i in range(0, count, WIDTH):
+        x = load(experts, first + i) - peak
+        w2 = load(weights, i) * x * x
+        w3 = w2 * x
+        m20, m21, m22, m30, m31, m40 = (
+            m20 + w2,
+            m21 + w2 * u,
+            m22 + w2 * u * u,
+            m30 + w3,
+            m31 + w3 * u,
+            m40 + w3 * x,
+        )
+        u += WIDTH
+
+    def keep(term: int, sums: Lanes, factorials: int) -> Any:
+        blocks[at + MOMENTS + term * WIDTH] = total(sums) * (1 / factorials)
+
+    keep(0, m00, 1), keep(1, m10, 1), keep(2, m20, 2), keep(3, m30, 6), keep(4, m40, 24)
+    keep(5, m01, 1), keep(6, m11, 1), keep(7, m21, 2), keep(8, m31, 6)
+    keep(9, m02, 2), keep(10, m12, 2), keep(11, m22, 4)
+    keep(12, m03, 6), keep(13, m13, 6)
+    keep(14, m04, 24)
 
 
 @inline
@@ -116,48 +144,39 @@ def series(blocks: Floats, at: int, a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inline
-def weigh_exactly(
-    head: Floats,
+def weigh_earners(
     blocks: Floats,
     experts: Floats,
     block_bits: int,
     block: int,
+    earnings: Earnings,
     rate: float,
     reference: float,
-    step: float,
-) -> tuple[Lanes, Lanes, Lanes]:
-    """Sums of weight, weight·reward and weight·win, for a block that the round cuts in two."""
+) -> tuple[Lanes, Lanes]:
+    """Sums of weight·reward, and of the weight from `low` up, in a block that the round cuts."""
     at, first = locate(block), block << block_bits
-    slope, index = blocks[at + SLOPE], ramp(first)
-    shift = blocks[at + LEVEL] - reference - blocks[at + PEAK]
-    line = shift - slope * ramp(-half_width(block_bits))
-    mass = reward = win = splat(0.0)
-    for i in range(first, first + (1 << block_bits), WIDTH):
-        weight = exp(rate * (load(experts, i) + line))
-        winning = where(index >= head[LOW], weight, 0.0)
-        mass += weight
-        win += winning
-        reward += winning * maximum(head[GAIN] - step * index, 0.0)
-        index += WIDTH
-        line -= slope * WIDTH
-    blocks[at + WEIGHT] = total(mass)
-    return mass, reward, win
-
-
-@inline
-def learn_exactly(
-    head: Floats, blocks: Floats, experts: Floats, block_bits: int, block: int, rung: float
-) -> None:
-    """Add the rewards of a round that cuts this block in two."""
-    at, first = locate(block), block << block_bits
-    low, high, gain, step = head[LOW], head[HIGH], head[GAIN], head[SPAN] * rung
-    index, peak = ramp(first), splat(ABSENT)
-    for i in range(first, first + (1 << block_bits), WIDTH):
-        x = load(experts, i) + where((index >= low) & (index < high), gain - step * index, 0.0)
-        store(experts, i, x)
-        peak = maximum(peak, x)
-        index += WIDTH
-    _move_peak(blocks, at, largest(peak), blocks[at + PEAK])
+    low, _, gain, step = earnings
+    start, slope = max(first, int(low) & -2 * WIDTH), blocks[at + SLOPE]
+    line = (
+        blocks[at + LEVEL]
+        - reference
+        - blocks[at + PEAK]
+        - slope * ramp(start - first - half_width(block_bits))
+    )
+    index, reward, win = ramp(start), splat(0.0), splat(0.0)
+    for i in range(start, first + (1 << block_bits), 2 * WIDTH):
+        next_line = line - slope * WIDTH
+        for weight in exp_pair(
+            rate * (load(experts, i) + line), rate * (load(experts, i + WIDTH) + next_line)
+        ):
+            winning = where(index >= low, weight, 0.0)
+            reward, win, index = (
+                reward + winning * maximum(gain - step * index, 0.0),
+                win + winning,
+                index + WIDTH,
+            )
+        line = next_line - slope * WIDTH
+    return reward, win
 
 
 @inline

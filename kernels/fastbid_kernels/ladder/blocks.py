@@ -1,12 +1,14 @@
 """A ladder in blocks of about √N/2 experts: O(√N) a round, with no look at later rounds.
 
-A block that the round does not cut is weighed by one `exp` and its fourth-order series. If every term of the
-series' argument is within `r`, its weight is off by at most `r⁵/120` of itself, and its mean bid by
-`r⁴/24` of the block's half-width. A block is refreshed before these exceed TOLERANCE of its own weight, or of its
-share of the total weight if that is more. So large rates fall back to weighing every expert, by themselves.
+A block is weighed by one `exp` and its fourth-order series. If the series' argument is within `r` for all its
+experts, its weight is off by at most `r⁵/120` of itself, and its mean bid by `r⁴/24` of its half-width. When
+these add up to more than TOLERANCE of the total weight, the worst blocks take their moments anew. So large
+rates fall back, by themselves, to weighing every expert that matters.
 """
 
-from fastbid_kernels.exp import exp
+import math
+
+from fastbid_kernels.exp import quick_exp
 from fastbid_kernels.jit import Floats, inline, subroutine
 from fastbid_kernels.ladder.block import (
     GROUP,
@@ -16,18 +18,18 @@ from fastbid_kernels.ladder.block import (
     RATE0,
     SLOPE,
     SPREAD,
+    TILT,
     WEIGHT,
+    absorb,
     fold,
     half_width,
-    learn_exactly,
     locate,
     pick_expert,
-    refresh,
     series,
-    weigh_exactly,
+    take_moments,
+    weigh_earners,
 )
 from fastbid_kernels.ladder.head import (
-    CUTOFF,
     CUTS,
     GAIN,
     HIGH,
@@ -36,6 +38,7 @@ from fastbid_kernels.ladder.head import (
     TOP,
     Ladders,
     best_score,
+    earnings_of,
     log_size,
     place_round,
     rung_bid,
@@ -43,23 +46,26 @@ from fastbid_kernels.ladder.head import (
 from fastbid_kernels.ladder.pieces import spread
 from fastbid_kernels.ladder.survey import (
     CEILING,
+    DEPTH,
     DORMANT_CEILING,
     END_AWAKE,
     FIRST_AWAKE,
-    LAST_MASS,
-    LAST_RATE,
     LEAD,
+    LEADER,
+    LEAST_MASS,
     LEVER,
+    MASS,
     NEXT_SURVEY,
     ROUNDS,
+    SHIFTED,
     survey,
 )
-from fastbid_kernels.lanes import WIDTH, bits, largest, load, maximum, ramp, splat, store, total, where
+from fastbid_kernels.lanes import WIDTH, Lanes, bits, largest, load, maximum, ramp, splat, store, total, where
 from fastbid_kernels.pool import ABSENT, exact_rate, pool_loop
 
 TOLERANCE = 1e-10
-# Exponents are kept below this, far from overflow.
-_STEEPEST = 100.0
+# When an exponent might exceed this, the reference has fallen too far behind the leader.
+_STEEPEST = 8.0
 
 
 @subroutine
@@ -76,7 +82,7 @@ def enter_blocks(ladders: Ladders, ladder: int, pieces: Floats) -> None:
 
 @inline
 def _meet(ladders: Ladders, value: float, price: float, hint: float, learning: bool) -> bool:
-    for ladder in range(len(ladders.heads)):
+    for ladder in range(len(ladders.kinds)):
         place_round(ladders.heads[ladder], ladders.size, value, price, hint, learning)
     return True
 
@@ -90,23 +96,50 @@ def _cut_blocks(ladders: Ladders, head: Floats) -> tuple[int, int, int]:
     return low, high, beyond
 
 
+@inline
+def _radius(blocks: Floats, at: int, rate: float, half: float) -> tuple[Lanes, Lanes, Lanes]:
+    """The two arguments of a group's series, and a bound on its exponent."""
+    a, b = rate - load(blocks, at + RATE0), -rate * load(blocks, at + SLOPE)
+    return a, b, abs(a) * load(blocks, at + SPREAD) - b * half
+
+
+@inline
+def _error(head: Floats, radius: Lanes) -> Lanes:
+    """As a share of the block's weight, times 120."""
+    squared = radius * radius
+    return squared * squared * (radius + 5.0 * head[LEVER])
+
+
 @subroutine
-def _refresh_lanes(
-    blocks: Floats, experts: Floats, block_bits: int, group: int, lanes: int, rate: float
-) -> None:
-    for lane in range(WIDTH):
-        if lanes >> lane & 1:
-            refresh(blocks, experts, block_bits, group * WIDTH + lane, rate)
+def _refresh_worst(ladders: Ladders, rate: float, mass: float) -> None:
+    """Leaves an eighth of the tolerated error at most. `mass` is a lower bound on the total weight."""
+    half, awake = half_width(ladders.block_bits), 0.0
+    for head in ladders.heads:
+        awake += WIDTH * (head[END_AWAKE] - head[FIRST_AWAKE])
+    allowed = 120 * TOLERANCE * mass / (8 * awake)
+    for ladder in range(len(ladders.kinds)):
+        head, blocks, experts = ladders.heads[ladder], ladders.blocks[ladder], ladders.experts[ladder]
+        for group in range(int(head[FIRST_AWAKE]), int(head[END_AWAKE])):
+            at = group * GROUP
+            radius = _radius(blocks, at, rate, half)[2]
+            stale = bits(~((_error(head, radius) * load(blocks, at + WEIGHT) <= allowed) & (radius <= 0.5)))
+            for lane in range(WIDTH):
+                if stale >> lane & 1:
+                    fold(blocks, experts, ladders.block_bits, group * WIDTH + lane)
+                    take_moments(
+                        blocks, experts, ladders.block_bits, group * WIDTH + lane, rate, ladders.scratch
+                    )
 
 
 @inline
 def _reference(ladders: Ladders, rate: float, rival: float) -> float:
     reference = best_score(ladders, rival)
-    for ladder in range(len(ladders.heads)):
+    for ladder in range(len(ladders.kinds)):
         head = ladders.heads[ladder]
         if (
             head[ROUNDS] >= head[NEXT_SURVEY]
-            or rate * (reference - head[DORMANT_CEILING]) < CUTOFF + ladders.log_count
+            or head[MASS] < head[LEAST_MASS]
+            or rate * (reference - head[DORMANT_CEILING]) < head[DEPTH]
             or rate * (head[CEILING] - reference) > _STEEPEST
         ):
             survey(ladders, ladder, rate, reference)
@@ -115,73 +148,84 @@ def _reference(ladders: Ladders, rate: float, rival: float) -> float:
 
 
 @inline
-def _sweep(ladders: Ladders, rate: float, rival: float, in_round: bool) -> tuple[float, float, float, float]:
-    reference = _reference(ladders, rate, rival)
-    block_bits, half, shared = ladders.block_bits, half_width(ladders.block_bits), ladders.heads[0]
-    # The total weight is at least the leader's, and cannot have fallen faster than the reference rose.
-    kept = shared[LAST_MASS] * (1.0 - rate * abs(reference)) if rate <= shared[LAST_RATE] else 0.0
-    fair_share = max(kept, 1.0) / (len(ladders.heads) * ladders.size)
-    negligible = reference - (CUTOFF + ladders.log_count) / rate
-    mass = reward = win = splat(0.0)
-    for ladder in range(len(ladders.heads)):
-        head, blocks, experts = ladders.heads[ladder], ladders.blocks[ladder], ladders.experts[ladder]
-        low, high, _ = _cut_blocks(ladders, head)
-        step = head[SPAN] * (1.0 / ladders.size)
-        gain, block_step = head[GAIN] - step * half, step * (1 << block_bits)
-        lever = head[LEVER] * (1 / (24 * TOLERANCE))
-        first, end = int(head[FIRST_AWAKE]), int(head[END_AWAKE])
-        index = ramp((first - 1) * WIDTH)
-        for group in range(first, end):
-            at = group * GROUP
-            index += WIDTH
-            level, slope = load(blocks, at + LEVEL), load(blocks, at + SLOPE)
-            weighed = level + slope * half >= negligible
-            if in_round:
-                weighed = weighed & ~((index == low) | (index == high))
-            scale = exp(rate * (level - reference))
-            a, b = rate - load(blocks, at + RATE0), -rate * slope
-            radius = abs(a) * load(blocks, at + SPREAD) - b * half
-            squared = radius * radius
-            error = squared * squared * (radius * (1 / (120 * TOLERANCE)) + lever)
-            stale = bits(weighed & ~((error * scale <= scale + fair_share) & (radius <= 1.0)))
-            if stale:
-                _refresh_lanes(blocks, experts, block_bits, group, stale, rate)
-                scale = exp(rate * (load(blocks, at + LEVEL) - reference))
-                a, b = rate - load(blocks, at + RATE0), -rate * load(blocks, at + SLOPE)
-            inner, moment = series(blocks, at, a, b)
-            weight = where(weighed, scale * inner, 0.0)
-            mass += weight
-            if in_round:
-                store(blocks, at + WEIGHT, weight)
-                winning = weighed & (index > low)
-                win += where(winning, weight, 0.0)
-                earned = weight * (gain - block_step * index) - scale * moment * step
-                reward += where(winning & (index < high), earned, 0.0)
-        if in_round:
-            for side in range(1 + (high != low)):
-                block = high if side else low
-                if first * WIDTH <= block < end * WIDTH:
-                    sums = weigh_exactly(head, blocks, experts, block_bits, block, rate, reference, step)
-                    mass, reward, win = mass + sums[0], reward + sums[1], win + sums[2]
-    return reference, total(mass), total(reward), total(win)
+def _sweep(ladders: Ladders, rate: float, rival: float) -> tuple[float, float, float, float]:
+    """The sums of a round, but for the rewards in the blocks that it cuts and the wins in the lower one."""
+    half = half_width(ladders.block_bits)
+    while True:
+        reference = _reference(ladders, rate, rival)
+        mass = reward = win = error = widest = splat(0.0)
+        for ladder in range(len(ladders.kinds)):
+            head, blocks = ladders.heads[ladder], ladders.blocks[ladder]
+            first, end = int(head[FIRST_AWAKE]) * GROUP, int(head[END_AWAKE]) * GROUP
+            zero = reference + head[SHIFTED]
+            coming = quick_exp(rate * (load(blocks, first + LEVEL) - zero))
+            for at in range(first, end, GROUP):
+                # The next group's exp runs beside this group's series: each fills the other's waits.
+                scale, coming = (
+                    coming,
+                    quick_exp(rate * (load(blocks, min(at + GROUP, end - GROUP) + LEVEL) - zero)),
+                )
+                a, b, radius = _radius(blocks, at, rate, half)
+                inner, moment = series(blocks, at, a, b)
+                store(blocks, at + WEIGHT, scale * inner)
+                store(blocks, at + TILT, scale * moment)
+                mass += scale * inner
+                error += scale * inner * _error(head, radius)
+                widest = maximum(widest, radius)
+
+            low, high, _ = _cut_blocks(ladders, head)
+            _, _, gain, step = earnings_of(head, ladders.size)
+            gain, block_step = gain - step * half, step * (1 << ladders.block_bits)
+            first_winning = max(int(head[FIRST_AWAKE]), low >> 2)
+            index = ramp(first_winning * WIDTH)
+            for at in range(first_winning * GROUP, end, GROUP):
+                weight = load(blocks, at + WEIGHT)
+                earned = weight * (gain - block_step * index) - step * load(blocks, at + TILT)
+                win += where(index > low, weight, 0.0)
+                reward += where((index > low) & (index < high), earned, 0.0)
+                index += WIDTH
+        # The leader has weight 1 at least, even where it is a column.
+        sound, whole = largest(widest) <= 1.0, max(total(mass), 1.0)
+        if not (sound and total(error) <= 120 * TOLERANCE * whole):
+            _refresh_worst(ladders, rate, whole if sound else math.inf)
+            continue
+        heavy = True
+        for ladder in range(len(ladders.kinds)):
+            ladders.heads[ladder, MASS] = whole
+            heavy &= whole >= ladders.heads[ladder, LEAST_MASS]
+        if heavy:
+            return reference, total(mass), total(reward), total(win)
 
 
 @inline
 def _weigh(ladders: Ladders, rate: float, rival: float) -> tuple[float, float, float, float]:
-    sums = _sweep(ladders, rate, rival, True)
-    ladders.heads[0, LAST_MASS], ladders.heads[0, LAST_RATE] = sums[1], rate
-    return sums
+    reference, mass, reward, win = _sweep(ladders, rate, rival)
+    for ladder in range(len(ladders.kinds)):
+        head, blocks, experts = ladders.heads[ladder], ladders.blocks[ladder], ladders.experts[ladder]
+        low, high, _ = _cut_blocks(ladders, head)
+        earnings, zero = earnings_of(head, ladders.size), reference + head[SHIFTED]
+        for side in range(1 + (high != low)):
+            block = high if side else low
+            if _is_awake(head, block):
+                earned, won = weigh_earners(blocks, experts, ladders.block_bits, block, earnings, rate, zero)
+                reward, win = reward + total(earned), win + (0.0 if side else total(won))
+    return reference, mass, reward, win
 
 
 @inline
 def _reweigh(ladders: Ladders, rate: float, rival: float) -> tuple[float, float]:
-    return _sweep(ladders, rate, rival, False)[:2]
+    return _sweep(ladders, rate, rival)[:2]
+
+
+@inline
+def _is_awake(head: Floats, block: int) -> bool:
+    return head[FIRST_AWAKE] * WIDTH <= block < head[END_AWAKE] * WIDTH
 
 
 @inline
 def _learn(ladders: Ladders, rate: float, reference: float) -> None:
     block_bits, half, rung = ladders.block_bits, half_width(ladders.block_bits), 1.0 / ladders.size
-    for ladder in range(len(ladders.heads)):
+    for ladder in range(len(ladders.kinds)):
         head, blocks, experts = ladders.heads[ladder], ladders.blocks[ladder], ladders.experts[ladder]
         low, high, beyond = _cut_blocks(ladders, head)
         step = head[SPAN] * rung
@@ -189,9 +233,10 @@ def _learn(ladders: Ladders, rate: float, reference: float) -> None:
         for side in range(1 + (high != low)):
             block = high if side else low
             if block < beyond:
-                learn_exactly(head, blocks, experts, block_bits, block, rung)
+                absorb(blocks, experts, block_bits, block, earnings_of(head, ladders.size))
+                if _is_awake(head, block):
+                    take_moments(blocks, experts, block_bits, block, rate, ladders.scratch)
 
-        blocks[OWED] -= reference
         if low + 1 < high:
             blocks[locate(low + 1) + OWED] += head[GAIN]
             blocks[locate(low + 1) + OWED_SLOPE] += step
@@ -199,18 +244,20 @@ def _learn(ladders: Ladders, rate: float, reference: float) -> None:
                 blocks[locate(high) + OWED] -= head[GAIN]
                 blocks[locate(high) + OWED_SLOPE] -= step
 
-        top = ceiling = splat(ABSENT)
-        index = ramp(head[FIRST_AWAKE] * WIDTH)
-        for at in range(int(head[FIRST_AWAKE]) * GROUP, int(head[END_AWAKE]) * GROUP, GROUP):
+        first = max(int(head[FIRST_AWAKE]), low >> 2)
+        index = ramp(first * WIDTH)
+        for at in range(first * GROUP, int(head[END_AWAKE]) * GROUP, GROUP):
             earning = (index > low) & (index < high)
-            level = load(blocks, at + LEVEL) + where(earning, gain - block_step * index, 0.0) - reference
-            slope = load(blocks, at + SLOPE) + where(earning, step, 0.0)
-            store(blocks, at + LEVEL, level)
-            store(blocks, at + SLOPE, slope)
-            top, ceiling = maximum(top, level - slope * half), maximum(ceiling, level + slope * half)
+            store(
+                blocks, at + LEVEL, load(blocks, at + LEVEL) + where(earning, gain - block_step * index, 0.0)
+            )
+            store(blocks, at + SLOPE, load(blocks, at + SLOPE) + where(earning, step, 0.0))
             index += WIDTH
-        head[TOP], head[CEILING] = largest(top), largest(ceiling)
+        head[SHIFTED] += reference
+        leader = int(head[LEADER])
+        head[TOP] = blocks[leader + LEVEL] - blocks[leader + SLOPE] * half - head[SHIFTED]
         best_reward = head[GAIN] - step * head[LOW] if head[LOW] < head[HIGH] else 0.0
+        head[CEILING] += best_reward - reference
         head[DORMANT_CEILING] += best_reward - reference
         head[LEAD] += reference
         head[ROUNDS] += 1.0
@@ -219,7 +266,7 @@ def _learn(ladders: Ladders, rate: float, reference: float) -> None:
 @subroutine
 def _pick(ladders: Ladders, rate: float, reference: float, target: float) -> float:
     chosen_ladder, chosen, rest = 0, 0, 0.0
-    for ladder in range(len(ladders.heads)):
+    for ladder in range(len(ladders.kinds)):
         head = ladders.heads[ladder]
         for block in range(int(head[FIRST_AWAKE]) * WIDTH, int(head[END_AWAKE]) * WIDTH):
             weight = ladders.blocks[ladder, locate(block) + WEIGHT]
@@ -227,7 +274,8 @@ def _pick(ladders: Ladders, rate: float, reference: float, target: float) -> flo
                 chosen_ladder, chosen, rest = ladder, block, target
             target -= weight
     blocks, experts = ladders.blocks[chosen_ladder], ladders.experts[chosen_ladder]
-    expert = pick_expert(blocks, experts, ladders.block_bits, chosen, rate, reference, rest)
+    zero = reference + ladders.heads[chosen_ladder, SHIFTED]
+    expert = pick_expert(blocks, experts, ladders.block_bits, chosen, rate, zero, rest)
     return rung_bid(ladders.heads[chosen_ladder], ladders.size, expert)
 
 

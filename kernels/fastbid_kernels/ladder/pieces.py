@@ -6,7 +6,7 @@ by `wins/N` from each to the next and the weights are a geometric series.
 
 import math
 
-from fastbid_kernels.exp import exp, expm1
+from fastbid_kernels.exp import geometric_terms
 from fastbid_kernels.jit import Floats, inline, subroutine
 from fastbid_kernels.ladder.head import (
     CUTOFF,
@@ -60,7 +60,7 @@ def _split(head: Floats, pieces: Floats, size: int, cut: float) -> bool:
 
 @inline
 def _meet(ladders: Ladders, value: float, price: float, hint: float, learning: bool) -> bool:
-    for ladder in range(len(ladders.heads)):
+    for ladder in range(len(ladders.kinds)):
         head, pieces = ladders.heads[ladder], ladders.pieces[ladder]
         place_round(head, ladders.size, value, price, hint, learning)
         low, high = head[LOW], head[HIGH]
@@ -80,7 +80,7 @@ def _weigh(ladders: Ladders, rate: float, rival: float) -> tuple[float, float, f
     reference = best_score(ladders, rival)
     rung = 1.0 / ladders.size
     mass = reward = win = splat(0.0)
-    for ladder in range(len(ladders.heads)):
+    for ladder in range(len(ladders.kinds)):
         head, pieces = ladders.heads[ladder], ladders.pieces[ladder]
         scores, wins, weights = _rows(pieces)
         step = head[SPAN] * rung
@@ -92,7 +92,7 @@ def _weigh(ladders: Ladders, rate: float, rival: float) -> tuple[float, float, f
             start = load(pieces, at)
             length = load(pieces, at + 1) - start
             decay = maximum(rate * (rung * load(pieces, wins + at)), 1e-100)
-            one_step, whole = expm1(-decay), expm1(-decay * length)
+            first, one_step, whole = geometric_terms(exponent, -decay, -decay * length)
             inverse = 1.0 / one_step
             series = whole * inverse
             # Σ j·e^(−decay·j) over the piece's experts j = 0…length − 1.
@@ -101,7 +101,6 @@ def _weigh(ladders: Ladders, rate: float, rival: float) -> tuple[float, float, f
                 series * (length - 1.0) * (0.5 - decay * (length + 1.0) * (1 / 12)),
                 (length * (1.0 + whole) - series * (1.0 + one_step)) * inverse,
             )
-            first = exp(exponent)
             weight = first * series
             store(pieces, weights + at, weight)
             winning = start >= head[LOW]
@@ -119,7 +118,7 @@ def _reweigh(ladders: Ladders, rate: float, rival: float) -> tuple[float, float]
 
 @inline
 def _learn(ladders: Ladders, rate: float, reference: float) -> None:
-    for ladder in range(len(ladders.heads)):
+    for ladder in range(len(ladders.kinds)):
         head, pieces = ladders.heads[ladder], ladders.pieces[ladder]
         scores, wins, _ = _rows(pieces)
         step, top = head[SPAN] * (1.0 / ladders.size), splat(ABSENT)
@@ -136,7 +135,7 @@ def _learn(ladders: Ladders, rate: float, reference: float) -> None:
 @subroutine
 def _pick(ladders: Ladders, rate: float, reference: float, target: float) -> float:
     chosen_ladder, chosen, share = 0, 0, 0.0
-    for ladder in range(len(ladders.heads)):
+    for ladder in range(len(ladders.kinds)):
         _, _, weights = _rows(ladders.pieces[ladder])
         for piece in range(int(ladders.heads[ladder, CUTS])):
             weight = ladders.pieces[ladder, weights + piece]

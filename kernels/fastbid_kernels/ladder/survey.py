@@ -1,5 +1,7 @@
 """Which blocks of a ladder are awake. The others weigh nothing for now, and cost O(1) a round in all."""
 
+import math
+
 from fastbid_kernels.jit import Floats, subroutine
 from fastbid_kernels.ladder.block import GROUP, LEVEL, OWED, OWED_SLOPE, SLOPE, fold, half_width, locate
 from fastbid_kernels.ladder.head import CUTOFF, TOP, Ladders
@@ -8,18 +10,21 @@ from fastbid_kernels.pool import ABSENT
 
 # More of a ladder's head.
 FIRST_AWAKE, END_AWAKE = 8, 9  # the range of groups that are awake
-CEILING, DORMANT_CEILING = 10, 11  # no score is higher among the blocks awake, and among the rest
-ROUNDS, LEAD = 12, 13  # rounds played on blocks, and what the leader gained in them
-NEXT_SURVEY = 14
-LEVER = 15  # a block's half-width in bids, over the leader's mean reward
-LAST_MASS, LAST_RATE = 16, 17  # of the whole family; kept in the first ladder's head
+LEADER = 10  # where the fields of the best block at the last survey are; TOP follows that block
+CEILING, DORMANT_CEILING = 11, 12  # no score is higher among the blocks awake, and among the rest
+SHIFTED = 13  # what has been taken off every score since the last survey, and not yet off the blocks
+ROUNDS, LEAD = 14, 15  # rounds played on blocks, and what the leader gained in them
+NEXT_SURVEY = 16
+LEVER = 17  # a block's half-width in bids, over the leader's mean reward
+# While the total weight is at least LEAST_MASS, the experts DEPTH/rate below the reference do not count.
+MASS, LEAST_MASS, DEPTH = 18, 19, 20
 
 _LONGEST_WAIT = 128.0
 
 
 @subroutine
-def pay_dormant(head: Floats, blocks: Floats, block_bits: int) -> None:
-    """Give the dormant blocks the rounds that they have missed."""
+def catch_up(head: Floats, blocks: Floats, block_bits: int) -> None:
+    """Give the dormant blocks the rounds that they have missed, and all blocks the shift."""
     owed = slope = 0.0
     for block in range(len(blocks) // GROUP * WIDTH):
         at = locate(block)
@@ -28,6 +33,8 @@ def pay_dormant(head: Floats, blocks: Floats, block_bits: int) -> None:
         if not head[FIRST_AWAKE] <= block // WIDTH < head[END_AWAKE]:
             blocks[at + LEVEL] += owed - slope * ((block << block_bits) + half_width(block_bits))
             blocks[at + SLOPE] += slope
+        blocks[at + LEVEL] -= head[SHIFTED]
+    head[SHIFTED] = 0.0
 
 
 @subroutine
@@ -35,7 +42,7 @@ def survey(ladders: Ladders, ladder: int, rate: float, rival: float) -> None:
     """Tighten the bounds on the best score, and wake the blocks that may matter in the coming rounds."""
     head, blocks, experts = ladders.heads[ladder], ladders.blocks[ladder], ladders.experts[ladder]
     count, half = ((ladders.size - 1) >> ladders.block_bits) + 1, half_width(ladders.block_bits)
-    pay_dormant(head, blocks, ladders.block_bits)
+    catch_up(head, blocks, ladders.block_bits)
 
     top = ABSENT
     for block in range(count):
@@ -43,11 +50,14 @@ def survey(ladders: Ladders, ladder: int, rate: float, rival: float) -> None:
         doubt = blocks[at + SLOPE] * half
         if rate * doubt > 1.0 and blocks[at + LEVEL] + doubt > max(top, rival):
             fold(blocks, experts, ladders.block_bits, block)
-        top = max(top, blocks[at + LEVEL] - blocks[at + SLOPE] * half)
+        if blocks[at + LEVEL] - blocks[at + SLOPE] * half > top:
+            top, head[LEADER] = blocks[at + LEVEL] - blocks[at + SLOPE] * half, at
 
     mean_reward = max(head[LEAD], 0.0) / (head[ROUNDS] + 1.0)
+    head[LEAST_MASS] = max(1.0, 0.5 * min(head[MASS], ladders.size))
+    head[DEPTH] = CUTOFF + ladders.log_count - math.log(head[LEAST_MASS])
     # The margin lets the dormant blocks gain on the leader for a good many rounds.
-    threshold = max(top, rival) - (CUTOFF + ladders.log_count + 1.0) / rate - 16.0 * mean_reward
+    threshold = max(top, rival) - (head[DEPTH] + 0.5) / rate - 16.0 * mean_reward
     first, end, ceiling, below, above = 0, 0, ABSENT, ABSENT, ABSENT
     for block in range(count):
         at = locate(block)
