@@ -41,7 +41,7 @@ class SEW(Policy):
 
     def cost(self, setting: Setting) -> Cost:
         assert self.levels is not None
-        return Cost(20 * self.levels + 2.0 * 2**self.levels, 64 * 4**self.levels + 1024)
+        return Cost(80 * self.levels + 4.5 * 2**self.levels, 64 * 4**self.levels + 1024)
 
     def learner(self, setting: Setting, trials: int) -> Learner:
         assert self.levels is not None

@@ -68,13 +68,17 @@ class StepHedge(Policy):
         )
         bids = 1 + (min(prices, self.max_support) if self.support is None else len(self.support))
         experts = count_hint_experts(setting) if self.hints else 0
-        sums = min(3 * bids * min(values, 1 + values / 16), 0.1 * self.bins * min(bids, 8 + bids / 4))
+        # Only a band of the bids keeps any weight, and only visited bins are summed while they are few.
+        sums = min(bids * values / 5, self.bins * (1 + bids / 40) + 3 * bids)
+        # Each new price or rate rebuilds the lattice, which is what a short run spends its time on.
+        changes = 20 + (bids if self.support is None else 0)
+        rebuilds = 5 * bids * min(self.bins, values * bids) * changes / (setting.T or math.inf)
         calls = call_cost(self.rate) if callable(self.rate) else 0
         # Only a support that never fills up goes on tallying rounds.
         tallies = self.support is None and prices <= self.max_support
         pairs = min(values * prices, setting.T or 0) if tallies else 0
         memory = table_bytes(self.bins, self._most_prices()) + 100 * pairs
-        return Cost(100 + sums + 6 * experts + calls, memory, 48 + 8 * experts)
+        return Cost(130 + sums + rebuilds + 10 * experts + calls, memory, 48 + 8 * experts)
 
     def learner(self, setting: Setting, trials: int) -> Learner:
         assert self.bins and self.q

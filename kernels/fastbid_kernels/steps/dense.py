@@ -16,7 +16,6 @@ from fastbid_kernels.steps.table import (
     BEHIND,
     FORWARD,
     GROUP,
-    LEAST_MASS,
     LEFT,
     REBUILT,
     SIZE,
@@ -32,9 +31,7 @@ from fastbid_kernels.steps.table import (
     vectors_in_use,
 )
 
-# A rebuild costs hundreds of rounds, so it is worth wider bands to put it off.
-_LEAST_MASS = 1e-60
-# `exp` gives 0 below 1e-100. Times this, and a row's growth, what it drops is still negligible.
+# `exp` gives 0 below 1e-100. Times this, and a row's growth, what it drops is still below DROPPED.
 _LARGEST_FACTOR = 1e18
 
 
@@ -152,7 +149,6 @@ def rebuild_dense(table: Table, rate: float) -> float:
     for row in range(bins, rows):
         fill_row(table, row, WEIGHT, 1.0)
         fill_row(table, row, LEFT, 0.0)
-    table.head[LEAST_MASS] = _LEAST_MASS
     open_ends(table, rows)
     set_band(table, 0, rows, 0, vectors)
     seek_dense(table, 0)

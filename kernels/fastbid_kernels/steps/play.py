@@ -18,6 +18,7 @@ from fastbid_kernels.steps.table import (
     BIN,
     COUNTED,
     CUT,
+    DROPPED,
     FORWARD,
     FRESH,
     JOINING,
@@ -25,7 +26,6 @@ from fastbid_kernels.steps.table import (
     LEVEL,
     LOG_SIZE,
     MASS,
-    NEGLIGIBLE,
     OFFSET,
     OPEN,
     PAIRS,
@@ -174,7 +174,7 @@ def _pick(table: Table, rate: float, reference: float, target: float) -> float:
     for vector in range(low, high):
         store(table.scratch, 0, _chances(table.lattice, start + vector * TILE))
         for lane in range(WIDTH):
-            if table.scratch[0, lane] > NEGLIGIBLE * table.head[LEAST_MASS] and target >= 0.0:
+            if table.scratch[0, lane] > DROPPED and target >= 0.0:
                 chosen = vector * WIDTH + lane
             target -= table.scratch[0, lane]
     return table.support[chosen]
@@ -210,7 +210,7 @@ def _learn(table: Table, rate: float, reference: float) -> None:
     head[LEVEL] -= reference
     if marks[WINNABLE]:
         _reward_row(table, rate)
-        if head[MASS] < head[LEAST_MASS]:
+        if head[MASS] < LEAST_MASS:
             _rebuild(table, rate)
     if marks[OPEN]:
         if wins(head[VALUE], head[PRICE]):

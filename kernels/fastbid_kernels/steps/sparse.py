@@ -16,7 +16,6 @@ from fastbid_kernels.steps.table import (
     BACKWARD,
     BEHIND,
     FORWARD,
-    LEAST_MASS,
     REBUILT,
     SIZE,
     TILE,
@@ -33,7 +32,6 @@ from fastbid_kernels.steps.table import (
 
 BLOCK = WIDTH * WIDTH
 MOST_ROWS = 128
-_LEAST_MASS = 1e-18
 
 
 def most_rows(bins: int, vectors: int) -> int:
@@ -138,7 +136,6 @@ def rebuild_sparse(table: Table, rate: float) -> float:
             rows, previous = rows + 1, number
             table.row_of[number] = rows
     log_total = entering[table.marks[SIZE] - 1]
-    table.head[LEAST_MASS] = _LEAST_MASS
     open_ends(table, rows)
     set_band(table, 0, rows, 0, vectors)
     seek_sparse(table, 0)

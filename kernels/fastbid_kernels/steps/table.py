@@ -5,9 +5,11 @@ from typing import NamedTuple
 from fastbid_kernels.jit import Floats, Integers, inline
 from fastbid_kernels.lanes import WIDTH, bits, load, splat, store
 
-# Each method has a least mass, at which it rebuilds. A rebuild drops the cells that hold less than this share
-# of it, so that is the most relative error that one of them can cause.
-NEGLIGIBLE = 1e-14
+# Cells that hold less probability than DROPPED at a rebuild are left out, and the next rebuild comes when the
+# mass is below LEAST_MASS. So each causes a relative error of 1e-14 at most. A rebuild costs hundreds of
+# rounds, so both are as low as TINY and the range of `exp` allow.
+DROPPED = 1e-74
+LEAST_MASS = 1e-60
 # Added to sums and weights, so that no product of three is a slow subnormal number.
 TINY = 1e-100
 # Pads the support. No value reaches it, and it never loses.
@@ -15,10 +17,8 @@ NO_BID = 1e300
 
 # The numbers in `head`. The functions together weigh `MASS · exp(RATE · LEVEL)`; OFFSET is what the pool has
 # taken off every score. Rates from RATE_FROM to RATE_TO round to ROUNDED. JOINING is a new price, or 0.
-VALUE, PRICE, MASS, LEAST_MASS, LEVEL, RATE, OFFSET, LOG_SIZE, JOINING, RATE_FROM, RATE_TO, ROUNDED = range(
-    12
-)
-HEAD = 12
+VALUE, PRICE, MASS, LEVEL, RATE, OFFSET, LOG_SIZE, JOINING, RATE_FROM, RATE_TO, ROUNDED = range(11)
+HEAD = 11
 # The integers in `marks`. SIZE counts the support with 0, and COUNTED is the SIZE behind LOG_SIZE. Forward
 # sums are current up to the row AHEAD, and backward sums from the row BEHIND on.
 SIZE, COUNTED, OPEN, PAIRS, FRESH, SPARSE, ROWS, AHEAD, BEHIND, BIN, CUT, WINNABLE = range(12)
@@ -127,11 +127,11 @@ def set_band(table: Table, first: int, rows: int, low: int, high: int) -> None:
 def narrow_band(table: Table, first: int, rows: int) -> None:
     """Give these rows of one group a common band. At a rebuild, BACKWARD is the chance to pass a cell."""
     vectors = vectors_in_use(table)
-    low, high, dropped = vectors, 0, NEGLIGIBLE * table.head[LEAST_MASS]
+    low, high = vectors, 0
     for vector in range(vectors):
         at, likely = row_start(first, vectors) + vector * TILE + BACKWARD, 0
         for row in range(rows):
-            likely |= bits(load(table.lattice, at + row * WIDTH) > dropped)
+            likely |= bits(load(table.lattice, at + row * WIDTH) > DROPPED)
         if likely:
             low, high = min(low, vector), vector + 1
     set_band(table, first, rows, low, high)
