@@ -5,13 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 
 from fastbid.oracles.base import Oracle, Solution
+from fastbid.oracles.tally import gather, most_pairs
 from fastbid.policies.base import Cost
 from fastbid.rounds import Floats, Rounds, Setting
+from fastbid_kernels.oracles.constant import best_bids
 
 
 class ConstantSolution(Solution):
     def __init__(self, bid: Floats, reward: Floats) -> None:
-        self.bid = bid
+        self.bid = bid  # (trials,)
         self.reward = self.upper = reward
 
     def bids(self, rounds: Rounds) -> Floats:
@@ -19,23 +21,16 @@ class ConstantSolution(Solution):
 
 
 class Constant(Oracle):
-    """`max_b Σ (v − b)⁺·1[b ≥ m]`."""
+    """The best function `min(b, v)`, which earns `max_b Σ (v − b)⁺·1[b ≥ m]`. Always exact."""
 
     def cost(self, setting: Setting) -> Cost:
-        return Cost(nanoseconds=50, memory=64 * (setting.T or 0))
+        pairs = most_pairs(setting)
+        memory = pairs * (10 if setting.distinct_values == 1 else 24)
+        return Cost(nanoseconds=3 + 15 * pairs / (setting.T or 1), memory=memory, memory_per_round=40)
 
     def solve(self, chunks: Iterable[Rounds]) -> ConstantSolution:
-        values, prices = (
-            np.hstack(each) for each in zip(*[(c.value.copy(), c.price.copy()) for c in chunks], strict=True)
-        )
-        bid, reward = np.zeros((2, len(values)))
-        for trial, (v, m) in enumerate(zip(values, prices, strict=True)):
-            v, m = v[m < v], m[m < v]
-            place = np.r_[m, v]
-            order = np.argsort(place, kind="stable")
-            earned = np.cumsum(np.r_[v, -v][order]) - place[order] * np.cumsum(
-                np.where(order < len(m), 1, -1)
-            )
-            if len(m):
-                bid[trial], reward[trial] = place[order][earned.argmax()], earned.max()
-        return ConstantSolution(bid, reward)
+        found = []
+        for batch in gather(chunks)[0]:
+            found.append(np.empty((2, batch.trials)))
+            best_bids(batch.pairs, batch.starts, *found[-1])
+        return ConstantSolution(*np.hstack(found))

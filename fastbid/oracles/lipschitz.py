@@ -1,7 +1,57 @@
 """The best non-decreasing, 1-Lipschitz function."""
 
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from fastbid.oracles.base import Oracle, Solution
 from fastbid.oracles.constant import Constant
+from fastbid.oracles.tally import gather, most_pairs
+from fastbid.policies.base import Cost
+from fastbid.rounds import Floats, Integers, Rounds, Setting
+from fastbid_kernels.oracles.function import evaluate
+from fastbid_kernels.oracles.lipschitz import best_functions
+
+BRACKET = 0.05  # times √T
 
 
-class Lipschitz(Constant):
-    """With one distinct value, the best single bid."""
+class LipschitzSolution(Solution):
+    def __init__(self, reward: Floats, upper: Floats, value: Floats, bid: Floats, sizes: Integers) -> None:
+        self.reward, self.upper = reward, upper
+        self._value, self._bid, self._starts = value, bid, np.append(0, np.cumsum(sizes))
+
+    def knots(self, trial: int) -> tuple[Floats, Floats]:
+        """Ascending values `v_j` and bids `b_j`. The function is `max_j (b_j − (v_j − v)⁺)⁺`."""
+        rows = slice(*self._starts[trial : trial + 2])
+        return self._value[rows], self._bid[rows]
+
+    def bids(self, rounds: Rounds) -> Floats:
+        bid = np.empty(rounds.value.shape)
+        evaluate(self._value, self._bid, self._starts, rounds.value, bid)
+        return bid
+
+
+class Lipschitz(Oracle):
+    """The best `f` with `0 ≤ f(v') − f(v) ≤ v' − v` for `v ≤ v'`, which earns `Σ (v − f(v))·1[f(v) ≥ m]`.
+
+    It is the lowest function above the rounds that it wins: `f(v) = max_j (m_j − (v_j − v)⁺)⁺`. The answer is
+    exact for one value, for up to 2,000 distinct rounds, on a lattice, and wherever else that is cheap.
+    Otherwise `upper − reward ≤ 0.05·√T`.
+    """
+
+    def cost(self, setting: Setting) -> Cost:
+        if setting.distinct_values == 1:
+            return Constant().cost(setting)
+        pairs = most_pairs(setting)
+        return Cost(nanoseconds=8 + 200 * pairs / (setting.T or 1), memory=130 * pairs, memory_per_round=56)
+
+    def solve(self, chunks: Iterable[Rounds]) -> LipschitzSolution:
+        batches, rounds = gather(chunks)
+        found = []
+        for batch in batches:
+            reward, upper = np.empty((2, batch.trials))
+            allowance = BRACKET * math.sqrt(rounds)
+            value, bid, starts = best_functions(batch.pairs, batch.starts, rounds, allowance, reward, upper)
+            found.append((reward, upper, value, bid, np.diff(starts)))
+        return LipschitzSolution(*(np.concatenate(parts) for parts in zip(*found, strict=True)))

@@ -7,6 +7,7 @@ import numpy as np
 from fastbid.oracles.base import Oracle, Solution
 from fastbid.policies.base import Cost
 from fastbid.rounds import Floats, Rounds, Setting
+from fastbid_kernels.oracles.omniscient import add_surplus
 
 
 class OmniscientSolution(Solution):
@@ -14,16 +15,19 @@ class OmniscientSolution(Solution):
         self.reward = self.upper = reward
 
     def bids(self, rounds: Rounds) -> Floats:
-        return np.where(rounds.price <= rounds.value, rounds.price, 0.0)
+        return rounds.price * (rounds.price <= rounds.value)
 
 
 class Omniscient(Oracle):
     """Bids `m` whenever `m ≤ v`, and earns `Σ (v − m)⁺`: the ceiling for any policy."""
 
     def cost(self, setting: Setting) -> Cost:
-        return Cost(nanoseconds=3, memory=8, memory_per_round=16)
+        return Cost(nanoseconds=2, memory=8, memory_per_round=16)
 
     def solve(self, chunks: Iterable[Rounds]) -> OmniscientSolution:
-        return OmniscientSolution(
-            np.sum([np.maximum(c.value - c.price, 0).sum(axis=1) for c in chunks], axis=0)
-        )
+        reward = np.zeros(0)
+        for chunk in chunks:
+            if not len(reward):
+                reward = np.zeros(len(chunk.price))
+            add_surplus(chunk.value, chunk.price, reward)
+        return OmniscientSolution(reward)

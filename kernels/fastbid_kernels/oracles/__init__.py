@@ -1,0 +1,1 @@
+"""The best bidding functions in hindsight."""

@@ -1,0 +1,181 @@
+"""The best path through a grid: an upper bound, a function that nearly attains it, and a narrower corridor.
+
+`score[c, k] = (v_c − b_k)·wins[c, k] + max score[c − 1, k']`, over the cells k' from which k can be reached.
+Only two columns are held at a time. A path is remembered by the last round that it touched.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbid_kernels.jit import Floats, Integers, allocating_kernel, inline, subroutine
+from fastbid_kernels.lanes import WIDTH, load, ramp, splat, store, where
+from fastbid_kernels.oracles.function import lift, slack
+from fastbid_kernels.oracles.grid import Corridor, Grid, Steps, cell_of
+from fastbid_kernels.oracles.tally import Pairs
+
+_WINDOW = 16  # the longest window whose maximum is taken directly
+_PAD = 2 * _WINDOW  # unreachable cells on either side of a column
+_NONE = -1.0
+
+
+class Sweep(NamedTuple):
+    upper: float
+    saved: Floats  # the scores of every `spacing`-th column, end to end: about one number a pair
+    spacing: int
+
+
+class _Column(NamedTuple):
+    score: Floats
+    touched: Floats  # an index into Steps, as a float so that it shares the vector code
+
+
+@allocating_kernel
+def _blank(grid: Grid) -> _Column:
+    score, touched = np.empty(grid.widest + 2 * _PAD + WIDTH), np.empty(grid.widest + 2 * _PAD + WIDTH)
+    for k in range(len(score)):
+        score[k], touched[k] = -np.inf if k < _PAD else 0.0, _NONE
+    return _Column(score, touched)
+
+
+@subroutine
+def _slide(grid: Grid, source: int, target: int, old: _Column, new: _Column, queue: Integers) -> None:
+    """The maximum over a window of any length, between columns of any strides, in either direction."""
+    old_stride, stride = grid.stride[source], grid.stride[target]
+    distance = int(min(abs(grid.place[target] - grid.place[source]), 2.0**61))
+    down, up = (distance, 0) if target > source else (0, distance)
+    head = tail = cell = 0
+    for k in range(grid.width[target]):
+        bottom = (grid.first[target] + k) * stride - grid.first[source] * old_stride
+        while cell < grid.width[source] and cell * old_stride < bottom + stride + up:
+            while tail > head and old.score[_PAD + queue[tail - 1]] <= old.score[_PAD + cell]:
+                tail -= 1
+            queue[tail] = cell
+            tail, cell = tail + 1, cell + 1
+        while head < tail and (queue[head] + 1) * old_stride <= bottom - down:
+            head += 1
+        best = _PAD + queue[head] if head < tail else 0
+        new.score[_PAD + k], new.touched[_PAD + k] = old.score[best], old.touched[best]
+
+
+@subroutine
+def _advance(
+    grid: Grid,
+    steps: Steps,
+    source: int,
+    target: int,
+    earning: bool,
+    old: _Column,
+    new: _Column,
+    queue: Integers,
+) -> None:
+    """Fill `new` from `old`, with the rewards of the target column if `earning`."""
+    stride, width = grid.stride[target], grid.width[target]
+    window = int(min(abs(grid.place[target] - grid.place[source]) / stride, _WINDOW + 1))
+    shift = grid.first[target] - grid.first[source] - (window if target > source else 0)
+    if (
+        stride != grid.stride[source]
+        or window > _WINDOW
+        or shift < -_PAD
+        or shift + window + width + WIDTH > grid.width[source] + _PAD
+    ):
+        _slide(grid, source, target, old, new, queue)
+        old, shift, window = new, 0, 0
+    height = grid.step * stride
+    margin = grid.place[target] * grid.step - grid.first[target] * height
+    j = steps.start[target]
+    stop, won = (steps.start[target + 1], steps.always[target]) if earning else (j, 0.0)
+    cells = ramp(0.0)
+    for k in range(0, width, WIDTH):
+        at = _PAD + k + shift
+        score, touched = load(old.score, at), load(old.touched, at)
+        for other in range(at + 1, at + window + 1):
+            better = load(old.score, other) > score
+            score = where(better, load(old.score, other), score)
+            touched = where(better, load(old.touched, other), touched)
+        wins = splat(won)
+        while j < stop and steps.cell[j] < k + WIDTH:
+            wins += where(cells >= steps.cell[j], steps.count[j], 0.0)
+            won += steps.count[j]
+            j += 1
+        store(new.score, _PAD + k, score + wins * (margin - cells * height))
+        store(new.touched, _PAD + k, touched)
+        cells += WIDTH
+    for k in range(width, width + _PAD, WIDTH):
+        store(new.score, _PAD + k, splat(-np.inf))
+
+
+@inline
+def _is_saved(column: int, spacing: int) -> bool:
+    return column % spacing == spacing // 2
+
+
+@allocating_kernel
+def sweep_up(pairs: Pairs, grid: Grid, steps: Steps, bid: Floats) -> Sweep:
+    """Find the best path, and write the lowest function that wins the same rounds to `bid`."""
+    columns = len(grid.place)
+    spacing, size = grid.cells // (len(bid) + 2**12) + 1, 0
+    for column in range(columns):
+        size += grid.width[column] * _is_saved(column, spacing)
+    saved, size = np.empty(size), 0
+    old, new, queue = _blank(grid), _blank(grid), np.empty(grid.widest, np.int64)
+    parent = np.empty(len(steps.pair), np.int64)
+    for column in range(columns):
+        _advance(grid, steps, max(column - 1, 0), column, column >= 0, old, new, queue)
+        for j in range(steps.start[column], steps.start[column + 1]):
+            parent[j] = int(new.touched[_PAD + steps.cell[j]])
+            new.touched[_PAD + steps.cell[j]] = j
+        if _is_saved(column, spacing):
+            for k in range(grid.width[column]):
+                saved[size + k] = new.score[_PAD + k]
+            size += grid.width[column]
+        old, new = new, old
+
+    best = _PAD
+    for k in range(_PAD, _PAD + grid.width[columns - 1]):
+        if old.score[k] > old.score[best]:
+            best = k
+    path, value, j = np.empty(columns), np.empty(columns), int(old.touched[best])
+    for column in range(columns - 1, -1, -1):
+        cell = grid.first[column]
+        while j >= steps.start[column]:
+            cell, j = grid.first[column] + steps.cell[j], parent[j]
+        path[column], value[column] = cell * grid.stride[column], grid.place[column]
+    lift(value, path)
+    for column in range(columns):
+        height, cell = grid.step * grid.stride[column], int(path[column]) // grid.stride[column]
+        for i in range(grid.start[column], grid.start[column + 1]):
+            bid[i] = pairs.price[i] * (cell_of(pairs.price[i], pairs.value[i], height) <= cell)
+    lift(pairs.value, bid)
+    return Sweep(old.score[best], saved, spacing)
+
+
+@allocating_kernel
+def narrow(pairs: Pairs, grid: Grid, steps: Steps, sweep: Sweep, attained: float, corridor: Corridor) -> None:
+    """Sweep back down, and cut from the corridor the cells through which no path earns `attained`."""
+    value, (low, high) = pairs.value, corridor
+    columns, size = len(grid.place), len(sweep.saved)
+    old, new, queue = _blank(grid), _blank(grid), np.empty(grid.widest, np.int64)
+    for column in range(columns - 1, -1, -1):
+        source = min(column + 1, columns - 1)
+        if _is_saved(column, sweep.spacing):
+            _advance(grid, steps, source, column, column < 0, old, new, queue)
+            size -= grid.width[column]
+            lowest, highest = grid.width[column], -1
+            for k in range(grid.width[column]):
+                if sweep.saved[size + k] + new.score[_PAD + k] >= attained * (1 - 1e-10):
+                    lowest, highest = min(lowest, k), k
+            i, height = grid.start[column + 1] - 1, grid.step * grid.stride[column]
+            rounding = max(grid.place[column] * grid.step - value[i], 0.0) + 2 * slack(value[i])
+            if highest >= 0:
+                low[i] = max(low[i], (grid.first[column] + lowest) * height - rounding)
+                high[i] = min(high[i], (grid.first[column] + highest + 1) * height)
+        _advance(grid, steps, source, column, column >= 0, old, new, queue)
+        old, new = new, old
+    # Spread the bounds to all values. A ceiling on the bid is a floor on the margin, which obeys the same rules.
+    lift(value, low)
+    for i in range(len(value)):
+        high[i] = value[i] - high[i]
+    lift(value, high)
+    for i in range(len(value)):
+        high[i] = value[i] - high[i] + slack(value[i])

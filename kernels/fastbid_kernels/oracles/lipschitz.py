@@ -1,0 +1,141 @@
+"""The best non-decreasing 1-Lipschitz function: finer and finer grids in a narrowing corridor, then an exact sweep."""
+
+import math
+
+import numpy as np
+
+from fastbid_kernels.jit import Floats, Integers, allocating_kernel, inline
+from fastbid_kernels.oracles.bounds import narrow, sweep_up
+from fastbid_kernels.oracles.constant import best_bid
+from fastbid_kernels.oracles.function import earned, lift, slack, write_knots
+from fastbid_kernels.oracles.grid import Corridor, find_steps, lay_grid
+from fastbid_kernels.oracles.lattice import lattice_step
+from fastbid_kernels.oracles.lines import solve_exactly
+from fastbid_kernels.oracles.order import sort_amounts
+from fastbid_kernels.oracles.tally import Pairs, entry, part
+
+ALWAYS_EXACT = 2000  # distinct pairs
+
+# Work is counted in grid cells, of about half a nanosecond each.
+_LINE = 6.0  # a candidate at one value, in the exact sweep
+_PAIR = 100.0  # a pair, in a pass over a grid
+_LATTICE_LIMIT = 2e10  # before any corridor
+_PASS_LIMIT = 2e10
+_WIDEST = 2**24
+_FINEST = 1e-11  # the least step, as a share of the highest price or of 1
+
+
+@allocating_kernel
+def _arrange(pairs: Pairs) -> Pairs:
+    """Distinct pairs, by value and then by price."""
+    n = len(pairs.price)
+    value, price, count = np.empty(n), np.empty(n), np.empty(n)
+    for i in range(n):
+        value[i] = entry(pairs.value, i)
+    order = sort_amounts(value)
+    for i in range(n):
+        price[i] = pairs.price[order[i]]
+    start = size = 0
+    while start < n:
+        stop = start + 1
+        while stop < n and value[stop] == value[start]:
+            stop += 1
+        within = sort_amounts(price[start:stop]) if stop > start + 1 else order[:0]
+        for i in range(start, stop):
+            if i == start or price[i] != price[size - 1]:
+                value[size], price[size], count[size] = value[i], price[i], 0.0
+                size += 1
+            count[size - 1] += entry(pairs.count, order[start + within[i - start] if len(within) else i])
+        start = stop
+    return Pairs(value[:size], price[:size], count[:size])
+
+
+@inline
+def _list_candidates(pairs: Pairs, corridor: Corridor, candidates: Integers) -> int:
+    """The pairs that the best function may touch."""
+    size = 0
+    for i in range(len(pairs.price)):
+        tie = 2 * slack(pairs.value[i])
+        candidates[size] = i
+        size += (corridor.low[i] - tie <= pairs.price[i]) & (pairs.price[i] <= corridor.high[i] + tie)
+    return size
+
+
+@allocating_kernel
+def _search(pairs: Pairs, rounds: int, allowance: float) -> tuple[Floats, float]:
+    """The best function found, at each pair's value, and how much more another could earn."""
+    n = len(pairs.price)
+    low, high, best, bid = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    corridor, candidates, values = Corridor(low, high), np.empty(n, np.int64), 0
+    for i in range(n):
+        low[i], high[i], best[i] = 0.0, pairs.price[i], 0.0
+        values += i == 0 or pairs.value[i] > pairs.value[i - 1]
+    lift(pairs.value, high)
+    top = high[n - 1]
+    if top == 0:
+        return best, 0.0
+
+    lattice = lattice_step(pairs, top)
+    if lattice > 0:
+        cells = lay_grid(pairs, corridor, lattice, lattice == 0).cells
+        if min(cells, 0.1 * _LINE * values * n) > _LATTICE_LIMIT:
+            lattice = 0.0
+    exact = n <= ALWAYS_EXACT or lattice > 0
+    finest = _FINEST * max(top, 1.0)
+    step, attained, upper = max(top / (4 * math.sqrt(n)), finest), 0.0, np.inf
+    while True:
+        size = _list_candidates(pairs, corridor, candidates)
+        on_lattice = step < 3 * lattice
+        grid = lay_grid(pairs, corridor, lattice if on_lattice else step, not on_lattice)
+        if upper == np.inf and grid.cells > (8 * _PAIR if on_lattice else _PAIR / 3) * n:
+            step = max(step * math.sqrt(grid.cells / (_PAIR / 6 * n)), 3 * lattice)  # the first pass is cheap
+            continue
+        work = grid.cells + _PAIR * n
+        stuck = step < finest or grid.widest > _WIDEST or work > max(_PASS_LIMIT, 50 * _PAIR * n)
+        line_work = _LINE * values * size
+        if line_work <= max(2 * work, 4.0 * rounds) or (stuck and line_work <= _PASS_LIMIT):
+            solve_exactly(pairs, candidates[:size], best)
+            return best, 0.0
+        if stuck and upper < np.inf:
+            return best, upper - attained
+
+        steps = find_steps(pairs, grid)
+        sweep = sweep_up(pairs, grid, steps, bid)
+        reward = earned(pairs, bid)
+        if reward > attained:
+            attained, best, bid = reward, bid, best
+        upper = min(upper, sweep.upper)
+        if on_lattice or upper - attained <= 1e-13 * attained:
+            return best, 0.0
+        if upper - attained <= allowance and not exact:
+            return best, upper - attained
+        narrow(pairs, grid, steps, sweep, attained, corridor)
+        # The gap shrinks with the step. Aim a little inside the allowance, if that is within reach.
+        step *= 1 / 6 if exact else min(max(0.8 * allowance / (sweep.upper - attained), 1 / 10), 0.7)
+
+
+@allocating_kernel
+def best_functions(
+    pairs: Pairs, starts: Integers, rounds: int, allowance: float, reward: Floats, upper: Floats
+) -> tuple[Floats, Floats, Integers]:
+    """Fill `reward` and `upper`. Returns all trials' knots (values, bids) and where each trial's start."""
+    trials, room = len(reward), len(reward) + len(pairs.price)
+    knot_value, knot_bid, knot_starts = np.empty(room), np.empty(room), np.empty(trials + 1, np.int64)
+    size = knot_starts[0] = 0
+    for trial in range(trials):
+        own = part(pairs, starts[trial], starts[trial + 1])
+        varied = False
+        for value in own.value:
+            varied |= value != own.value[0]
+        knot_value[size] = knot_bid[size] = gap = 0.0
+        if varied:
+            own = _arrange(own)
+            bid, gap = _search(own, rounds, allowance)
+            reward[trial] = earned(own, bid)
+            size += max(write_knots(own, bid, knot_value[size:], knot_bid[size:]), 1)
+        else:
+            knot_bid[size], reward[trial] = best_bid(own)
+            knot_value[size] = own.value[0] if len(own.price) else 0.0
+            size += 1
+        upper[trial], knot_starts[trial + 1] = reward[trial] + gap, size
+    return knot_value[:size], knot_bid[:size], knot_starts

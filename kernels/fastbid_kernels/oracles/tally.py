@@ -1,0 +1,99 @@
+"""Count equal (value, price) pairs. Rounds that no bid wins at a profit are left out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbid_kernels.jit import Floats, Integers, allocating_kernel, inline
+from fastbid_kernels.oracles.order import bit_pattern
+
+# Counting stops if, at this many distinct pairs or more, hardly any has come twice.
+_PATIENCE = 2**14
+
+
+class Pairs(NamedTuple):
+    """Rounds with `price < value`, in any order. A `value` or `count` of length 1 holds for all of them."""
+
+    value: Floats
+    price: Floats
+    count: Floats
+
+
+@inline
+def entry(column: Floats, i: int) -> float:
+    return column[min(i, len(column) - 1)]
+
+
+@allocating_kernel
+def part(pairs: Pairs, start: int, stop: int) -> Pairs:
+    value, price, count = pairs
+    return Pairs(
+        value[start:stop] if len(value) > 1 else value,
+        price[start:stop],
+        count[start:stop] if len(count) > 1 else count,
+    )
+
+
+@inline
+def _find(slots: np.ndarray, found: Pairs, value: float, price: float) -> int:
+    """The slot that holds this pair's place in `found`, or the empty one where it belongs."""
+    mixed = bit_pattern(value) * 0x1E3779B97F4A7C15 + bit_pattern(price)
+    mask = len(slots) - 1
+    slot = (((mixed ^ (mixed >> 32)) * 0x2545F4914F6CDD1D) >> 32) & mask
+    while True:
+        place = np.uint32(slots[slot] - 1)
+        if slots[slot] == 0 or (found.price[place] == price and found.value[place] == value):
+            return slot
+        slot = (slot + 1) & mask
+
+
+@allocating_kernel
+def count_pairs(pairs: Pairs, found: Pairs) -> int:
+    """Write the distinct pairs to `found` and return their number, or −1 if they hardly repeat."""
+    room = 16
+    while room < min(len(pairs.price), _PATIENCE):
+        room *= 2
+    size = i = 0
+    while True:
+        slots = np.zeros(4 * room, np.int32)
+        for place in range(size):
+            slots[_find(slots, found, found.value[place], found.price[place])] = place + 1
+        while i < len(pairs.price) and size < room:
+            value, price = entry(pairs.value, i), pairs.price[i] + 0.0  # no −0
+            if price < value:
+                slot = _find(slots, found, value, price)
+                if slots[slot] == 0:
+                    found.value[size], found.price[size], found.count[size] = value, price, 0.0
+                    size += 1
+                    slots[slot] = size
+                found.count[np.uint32(slots[slot] - 1)] += entry(pairs.count, i)
+            i += 1
+        if i == len(pairs.price):
+            return size
+        repeated = 0
+        for place in range(size):
+            repeated += found.count[place] > 1
+        # The second test ends the merging of counts that were already made, and stay apart.
+        if repeated < size // 256 or i < size + size // 256:
+            return -1
+        room *= 2
+
+
+@allocating_kernel
+def tally(value: Floats, price: Floats, counting: bool, found: Pairs, starts: Integers) -> bool:
+    """Write each trial's pairs to `found[starts[trial]:starts[trial + 1]]`. True if all were counted."""
+    once = np.ones(1)
+    size = starts[0] = 0
+    all_counted = True
+    for trial in range(len(price)):
+        rest = Pairs(found.value[size:], found.price[size:], found.count[size:])
+        distinct = count_pairs(Pairs(value[trial], price[trial], once), rest) if counting else -1
+        if distinct < 0:
+            all_counted, distinct = False, 0
+            for t in range(price.shape[1]):
+                rest.value[distinct], rest.price[distinct] = value[trial, t], price[trial, t] + 0.0
+                rest.count[distinct] = 1.0
+                distinct += price[trial, t] < value[trial, t]
+        size += distinct
+        starts[trial + 1] = size
+    return all_counted

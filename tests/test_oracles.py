@@ -1,0 +1,229 @@
+import math
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from fastbid.oracles.constant import Constant
+from fastbid.oracles.lipschitz import Lipschitz
+from fastbid.oracles.omniscient import Omniscient
+from fastbid.rounds import CHUNK, Rounds
+from fastbid_kernels.oracles.lipschitz import _arrange
+from fastbid_kernels.oracles.lines import solve_exactly
+from fastbid_kernels.oracles.order import sort_keys
+from fastbid_kernels.oracles.tally import Pairs
+from tests.twins import oracles as twins
+
+ORACLES = [Constant(), Lipschitz(), Omniscient()]
+
+
+def _around(rng, n, centre):
+    value = rng.random(n)
+    return value, np.maximum(centre(value) + 0.02 * rng.normal(size=n), 0)
+
+
+def _rare_giants(rng, n):
+    return rng.random(n) * np.where(rng.random(n) < 0.02, 1000, 1), rng.beta(2, 5, n)
+
+
+KINDS = {
+    "uniform": lambda rng, n: (rng.random(n), rng.random(n)),
+    "one value": lambda rng, n: (np.full(n, 0.8), rng.beta(2, 5, n)),
+    "three values": lambda rng, n: (rng.choice(rng.random(3), n), rng.random(n)),
+    "tenths": lambda rng, n: (rng.integers(0, 11, n) / 10, rng.integers(0, 11, n) * 0.1),
+    "whole prices": lambda rng, n: (rng.lognormal(-1, 1.5, n), rng.integers(0, 30, n) / 29),
+    "steep": lambda rng, n: _around(rng, n, lambda v: 2 * v - 1.1),
+    "diagonal": lambda rng, n: _around(rng, n, lambda v: v - 0.1),
+    "falling": lambda rng, n: _around(rng, n, lambda v: 0.6 - v / 2),
+    "heavy tails": lambda rng, n: (rng.pareto(1.2, n), rng.pareto(1.5, n) / 2),
+    "rare giants": _rare_giants,
+    "large values": lambda rng, n: (rng.uniform(0, 100, n), rng.random(n)),
+    "far from zero": lambda rng, n: (rng.uniform(99, 101, n), rng.uniform(0, 100, n)),
+    "tiny": lambda rng, n: (1e-3 * rng.random(n), 1e-3 * rng.random(n)),
+}
+
+
+def draw(kind, n, trials=1):
+    rng = np.random.default_rng([n, trials])
+    value, price = zip(*(KINDS[kind](rng, n) for _ in range(trials)), strict=True)
+    return np.array(value), np.array(price)
+
+
+def solve(oracle, value, price, chunk=CHUNK):
+    """Solve, and check that the function returned earns the reward returned."""
+    value, price = np.atleast_2d(value, price)
+    cuts = range(0, price.shape[1], chunk)
+    chunks = [Rounds(value[:, t : t + chunk].copy(), price[:, t : t + chunk].copy()) for t in cuts]
+    solution = oracle.solve(iter(chunks))
+    bids = np.hstack([solution.bids(rounds) for rounds in chunks])
+    assert twins.settle(bids, value, price) == pytest.approx(solution.reward, rel=1e-10, abs=1e-11)
+    return solution
+
+
+def assert_exact(solution, expected):
+    assert solution.reward == pytest.approx(expected, rel=1e-10, abs=1e-11)
+    assert np.array_equal(solution.upper, solution.reward)
+
+
+def unpruned(value, price):
+    """The exact sweep with every round as a candidate, for sizes beyond the twins."""
+    winnable = price < value
+    pairs = _arrange(Pairs(value[winnable], price[winnable], np.ones(1)))
+    bid = np.empty(len(pairs.price))
+    solve_exactly(pairs, np.arange(len(bid)), bid)
+    return np.sum(pairs.count * (pairs.value - bid) * (bid >= pairs.price - 1e-11))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("n", [1, 2, 5, 10])
+def test_lipschitz_equals_the_best_set_of_rounds_to_win(kind, n):
+    value, price = draw(kind, n, trials=40)
+    expected = list(map(twins.lipschitz_by_enumeration, value, price))
+    assert_exact(solve(Lipschitz(), value, price), expected)
+    assert list(map(twins.lipschitz_by_chains, value[:5], price[:5])) == pytest.approx(expected[:5])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_lipschitz_equals_the_best_chain(kind):
+    value, price = draw(kind, 200, trials=3)
+    assert_exact(solve(Lipschitz(), value, price), list(map(twins.lipschitz_by_chains, value, price)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_pruning_keeps_2000_distinct_rounds_exact(kind):
+    value, price = draw(kind, 2000, trials=4)
+    assert_exact(solve(Lipschitz(), value, price), list(map(unpruned, value, price)))
+    again = np.random.default_rng(0).integers(0, 2000, 150_000)
+    value, price = value[0, again], price[0, again]
+    assert_exact(solve(Lipschitz(), value, price), unpruned(value, price))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_bracket_holds_the_optimum(kind):
+    value, price = draw(kind, 6000)
+    solution, best = solve(Lipschitz(), value, price), unpruned(value[0], price[0])
+    assert solution.reward[0] * (1 - 1e-10) <= best <= solution.upper[0] * (1 + 1e-10)
+    assert solution.upper - solution.reward <= 0.05 * math.sqrt(6000)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_bracket_is_narrow_on_long_runs(kind):
+    value, price = draw(kind, 200_000)
+    solution = solve(Lipschitz(), value, price)
+    assert 0 <= solution.upper[0] - solution.reward[0] <= 0.05 * math.sqrt(200_000)
+    assert solve(Constant(), value, price).reward <= solution.upper * (1 + 1e-10)
+    assert solution.reward <= solve(Omniscient(), value, price).reward
+
+
+@pytest.mark.parametrize(
+    ("top_value", "top_price", "scale", "n"),
+    [(300, 300, 300, 200_000), (3000, 277, 277, 50_000), (5000, 5000, 5000, 20_000), (900, 700, 0.013, 9000)],
+)
+def test_lipschitz_is_exact_on_a_lattice(top_value, top_price, scale, n):
+    rng = np.random.default_rng(n)
+    value, price = rng.integers(0, top_value + 1, n), rng.integers(0, top_price + 1, n)
+    expected = twins.lipschitz_on_lattice(value, price) / scale
+    assert_exact(solve(Lipschitz(), value / scale, price / scale), expected)
+
+
+def test_lipschitz_is_exact_on_a_lattice_finer_than_the_rounds():
+    value, price = np.round(draw("uniform", 8000), 6)[:, 0]
+    assert_exact(solve(Lipschitz(), value, price), unpruned(value, price))
+
+
+@pytest.mark.parametrize("blocks", [1, 7, 1500])
+def test_lipschitz_is_exact_on_two_prices_a_value(blocks):
+    """Blocks lie far enough apart for each to take its own better price."""
+    n, gap = 300_000, 1 / (4 * blocks + math.pi)
+    block = np.arange(n) % blocks
+    value, low = 0.5 + (block + 1) / (2 * blocks), block / (4 * blocks)
+    price = low + gap * (np.random.default_rng(blocks).random(n) < gap / (value - low))
+    better = np.maximum(
+        np.bincount(block, (value - low) * (price == low)), np.bincount(block, value - low - gap)
+    )
+    assert_exact(solve(Lipschitz(), value, price), better.sum())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("n", "trials"), [(1, 20), (7, 20), (1500, 2)])
+def test_constant_and_omniscient_equal_their_twins(kind, n, trials):
+    value, price = draw(kind, n, trials)
+    assert_exact(solve(Constant(), value, price), list(map(twins.constant, value, price)))
+    assert_exact(solve(Omniscient(), value, price), list(map(twins.omniscient, value, price)))
+
+
+@pytest.mark.parametrize("oracle", [Constant(), Lipschitz()])
+def test_one_value_on_a_long_run_whose_prices_change_in_kind(oracle):
+    rng = np.random.default_rng(1)
+    price = np.concatenate([rng.integers(0, 9, 90_000) / 9, rng.random(200_000), np.full(150_000, 0.25)])
+    expected = np.max((0.9 - np.sort(price)) * np.arange(1, len(price) + 1))
+    assert_exact(solve(oracle, np.full(len(price), 0.9), price), expected)
+
+
+@pytest.mark.parametrize("oracle", ORACLES)
+@pytest.mark.parametrize(
+    ("value", "price", "expected"),
+    [
+        ([0, 0], [0, 0.5], 0),
+        ([0.2, 0.5], [0.3, 0.5], 0),
+        ([0.2, 0.5, 0], [0, -0.0, 0], 0.7),
+        ([1, 1], [0.3, 0.1 + 0.2], 1.4),
+        ([1e9, 3e9], [5e8, 5e8], 3e9),
+    ],
+)
+def test_edges(oracle, value, price, expected):
+    assert_exact(solve(oracle, np.array(value, float), np.array(price, float)), expected)
+
+
+@pytest.mark.parametrize("oracle", ORACLES)
+@pytest.mark.parametrize("chunk", [1000, CHUNK])
+def test_a_trial_does_not_depend_on_its_batch_or_on_chunk_borders(oracle, chunk):
+    value, price = np.hstack([draw(kind, 5000) for kind in KINDS])
+    price[0] = 2
+    together = solve(oracle, value, price, chunk)
+    for trial in range(len(value)):
+        alone = solve(oracle, value[trial], price[trial], chunk)
+        assert (alone.reward[0], alone.upper[0]) == (together.reward[trial], together.upper[trial])
+    assert solve(oracle, value, price, 777).reward == pytest.approx(together.reward, rel=1e-12)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_function_is_in_its_class_at_unseen_values(kind):
+    value, price = draw(kind, 5000)
+    solution = solve(Lipschitz(), value, price)
+    unseen = np.linspace(0, 1.2 * value.max(), 3001)
+    bids = solution.bids(Rounds(unseen[None], np.zeros((1, 3001))))[0]
+    knot_value, knot_bid = solution.knots(0)
+    lowest = np.max(knot_bid[:, None] - np.maximum(knot_value[:, None] - unseen, 0), axis=0, initial=0)
+    assert bids == pytest.approx(lowest, abs=1e-9)
+
+
+def test_few_distinct_rounds_take_no_memory_that_grows():
+    value = 0.5 + np.arange(CHUNK)[None] % 3000 / 6000
+    rounds = Rounds(value, value / 2)
+
+    def peak(chunks):
+        tracemalloc.start()
+        Constant().solve([rounds] * chunks)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(1)
+    assert peak(400) < 1.1 * peak(40)
+
+
+@pytest.mark.parametrize("n", [0, 1, 13, 1000, 50_000])
+def test_sorting_is_stable(n):
+    rng = np.random.default_rng(n)
+    key = rng.integers(0, 2**62, n) >> rng.integers(0, 63, n)
+    expected = np.argsort(key, kind="stable")
+    assert np.array_equal(sort_keys(key.copy()), expected)
+
+
+def test_known_values(shared):
+    value, price = np.loadtxt(shared / "cases/rounds.csv", delimiter=",", skiprows=1, usecols=(0, 1)).T
+    assert_exact(solve(Constant(), np.ones(400), price), 213.71)
+    assert_exact(solve(Lipschitz(), np.ones(400), price), 213.71)
+    assert_exact(solve(Constant(), value, price), 63.309)
+    assert_exact(solve(Lipschitz(), value, price), 78.675)
