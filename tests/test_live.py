@@ -172,6 +172,27 @@ def test_loading_imports_nothing(tmp_path, auctions):
     assert play(Bidder.load(path, policy=policy), auctions, 20, 40) == play(bidder, auctions, 20, 40)
 
 
+class LastPriceOrHint(fastbid.CustomPolicy):
+    def start(self, setting):
+        return np.zeros(1)
+
+    def bid(self, state, value, hint, sigma):
+        return [state[0], hint], [0.5, 0.5]
+
+    def observe(self, state, value, hint, sigma, price):
+        state[0] = price
+
+
+def test_a_users_own_policy(tmp_path, auctions):
+    bidder = start(policy := LastPriceOrHint())
+    play(bidder, auctions, last=100)
+    bidder.save(tmp_path / "bidder")
+    loaded = Bidder.load(tmp_path / "bidder", policy=policy)
+    assert play(loaded, auctions, first=100) == play(bidder, auctions, first=100)
+    expected = fastbid.simulate(policy, fastbid.Auctions(**auctions, scale=SCALE), oracle=None).reward[0]
+    assert loaded.reward == pytest.approx(expected)
+
+
 def test_files_are_guarded(tmp_path):
     bidder, path = start("hedge"), tmp_path / "bidder.npz"
     bidder.save(path), bidder.save(path), Bidder.load(path).save(path)

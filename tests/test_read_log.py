@@ -81,8 +81,8 @@ def test_a_log_goes_into_simulate(read):
         ('a,price\n"two\nlines",2\n,\n3,-4\n', {}, "line 5, column 'price': '-4' is negative"),
         ("a,price\n1,2\n3,null\n", {}, "line 3, column 'price': 'null' is not a finite"),
         ("a,price\n1,2\n3,inf\n", {}, "line 3.*not a finite"),
-        ("a,price\n1,2\n1,2\n3,4,5\n", {}, "line 4 has 3 fields, not 2"),
-        ("a,price\n1,2,5\n1,2,5\n", {}, "line 2 has 3 fields, not 2"),
+        ("a,price\n1,2\n1,2\n3,4,5\n", {}, "line 4 should have 2 fields and has 3"),
+        ("a,price\n1,2,5\n1,2,5\n", {}, "line 2 should have 2 fields and has 3"),
         ("a;price\n1;1.234\n2;17\n", {}, "line 2.*'1.234'.*--decimal"),
         ('a,price\n1,17\n2,"1,234"\n', {}, "line 3.*'1,234'.*--decimal"),
         ("a;price\n1;1,5\n2;2,5\n3;0.5\n", {}, "line 4.*'0.5'"),
@@ -161,4 +161,4 @@ def test_a_row_for_each_bid(read):
 
 def test_the_shipped_log_is_the_generated_one():
     assert generated.PATH.read_text() == generated.generate()
-    assert "not real" in read_log(generated.NAME, price="price").source
+    assert read_log(generated.NAME, price="price").T == 5000

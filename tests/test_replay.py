@@ -138,7 +138,7 @@ def test_the_command(tmp_path, capsys):
     assert main(command) == 2
     assert "--overwrite" in capsys.readouterr().err
     assert main([*command, "--overwrite"]) == 0
-    assert "not real auctions" in capsys.readouterr().out
+    assert "made-up auctions" in capsys.readouterr().out
 
 
 def test_the_oracle_of_the_mixed_log(shared, capsys):

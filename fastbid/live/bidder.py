@@ -13,6 +13,7 @@ import numpy as np
 from fastbid import catalog
 from fastbid.auctions import MAX_AMOUNT
 from fastbid.description import Count, Description, Positive
+from fastbid.engine.resources import threads_that_fit
 from fastbid.errors import InputError
 from fastbid.live.contexts import Contexts, Key
 from fastbid.live.saved import read_bidder, saved_policy, write_bidder
@@ -206,6 +207,7 @@ class Bidder:
         columns = len(contexts.columns)
         setting = self._setting_for(hint, columns)
         resolved = self.policy.resolve(setting)
+        threads_that_fit(1, resolved.cost(setting).memory, 0, repr(resolved), "lower its size or the horizon")
         learner = resolved.learner(setting, 1)
 
         self._resolved, self._setting, self._contexts = resolved, setting, contexts

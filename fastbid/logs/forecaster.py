@@ -24,15 +24,15 @@ class Forecaster:
 
     def advance(self, context: Integers, price: Floats, *, learning: bool = True) -> tuple[Floats, Floats]:
         """Each round's hint and σ. `context` is `(rounds, columns)`, numbered as in `Rounds`."""
-        labels = int(context.max(initial=0)) + 1
-        self._contexts = grown(self._contexts, 0, labels)
-        self._squared_error = grown(self._squared_error, 0, labels)
         hint, sigma, done = np.empty(len(price)), np.empty(len(price)), 0
         while True:
             tables = self._contexts, self._squared_error, self._arena, self._used
             done, self._used = forecast_prices(*tables, context, price, hint, sigma, done, learning)
             if done == len(price):
                 return hint, sigma
+            labels = int(context.max(initial=0)) + 1
+            self._contexts = grown(self._contexts, 0, labels)
+            self._squared_error = grown(self._squared_error, 0, labels)
             self._arena = grown(self._arena, 1, self._used + self._contexts.shape[1] * (WINDOW + 1))
 
     def state(self) -> State:

@@ -177,7 +177,7 @@ def _read_table(log: Any, asked: LogOptions) -> tuple[str, Table]:
             raise InputError(f"{path} is a workbook or a zip archive: save or unpack the log as CSV")
         text = TextFile(path=path, encoding=asked.encoding)
         table = read_text(text, wanted, sep=asked.sep, names=asked.names, skip_invalid=asked.skip_invalid)
-        return f"{log} (not real auctions)" if path == generated.PATH else str(log), table
+        return str(log), table
     except UnicodeError:
         raise InputError(
             f"{path} is not {asked.encoding} text: save it as UTF-8, or name its encoding with --encoding"

@@ -4,6 +4,8 @@ import html
 import math
 from typing import TYPE_CHECKING
 
+from fastbid.logs import generated
+
 if TYPE_CHECKING:
     from fastbid.logs.results import PolicyTotals, Replay
 
@@ -23,7 +25,7 @@ def _total_decimals(replay: "Replay") -> int:
 
 def facts(replay: "Replay") -> list[tuple[str, str]]:
     """A heading and a line for each thing that is known about the log."""
-    rows = [f"{replay.rounds:,} auctions"]
+    rows = [f"{replay.rounds:,} " + ("made-up auctions" if replay.source == generated.NAME else "auctions")]
     if replay.skipped_rows:
         rows.append(
             f"{replay.skipped_rows:,} invalid {'row' if replay.skipped_rows == 1 else 'rows'} skipped"
@@ -73,7 +75,7 @@ def table(replay: "Replay") -> list[list[str]]:
             "spend": f"{totals.spend:,.{decimals}f}",
         }
         if (lift := totals.lift) and (bare := totals.without_hints):
-            unit, form = (1.0, f"+,.{decimals}f") if lift.relative is None else (bare.reward, "+.1%")
+            unit, form = (1.0, f"+z,.{decimals}f") if lift.relative is None else (bare.reward, "+z.1%")
             cells |= {
                 "without hints": f"{bare.reward:,.{decimals}f}",
                 "lift": f"{lift.estimate / unit:{form}}",

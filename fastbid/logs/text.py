@@ -39,7 +39,7 @@ def read_text(
         for line, fields in _rows(file, layout):
             if len(fields) != layout.width and not is_blank("".join(fields)):
                 raise InputError(
-                    f"{file.path}, line {line} has {len(fields)} field{'s' * (len(fields) > 1)}, not {layout.width}: mend it, "
+                    f"{file.path}, line {line} should have {layout.width} fields and has {len(fields)}: mend it, "
                     "set the separator with --sep, or drop such rows with --skip-invalid"
                 ) from None
         raise

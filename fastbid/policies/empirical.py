@@ -99,14 +99,12 @@ class EmpiricalLearner(Learner):
         outcome, labels = empty_outcome(rounds), rounds.context
         if labels is None or not self._depth:
             labels = np.empty((*rounds.price.shape, 0), np.int64)
-        elif (count := int(labels[..., : self._depth].max()) + 1) > self._tallies.contexts.shape[1]:
-            self._tallies = self._tallies._replace(contexts=grown(self._tallies.contexts, 1, count))
         chunk = (rounds.value, rounds.price, labels, outcome, self._played, self._max_support, learning)
         while not play_empirical(*self._tallies, *chunk):
-            self._make_room()
+            self._make_room(int(labels[..., : self._depth].max(initial=0)) + 1)
         return outcome
 
-    def _make_room(self) -> None:
+    def _make_room(self, labels: int) -> None:
         old = self._tallies
         _, candidates, used = old.counters.max(axis=0).tolist()
         length = candidates + WIDTH + 1
@@ -116,6 +114,7 @@ class EmpiricalLearner(Learner):
             beaten=grown(old.beaten, 1, length),
             number=grown(old.number, 1, length),
             rank=grown(old.rank, 1, length),
+            contexts=grown(old.contexts, 1, labels),
             arena=grown(old.arena, 2, used + self._depth * (2 * candidates + 1 + WIDTH)),
             scratch=np.zeros(support.shape[1]),
         )
@@ -125,7 +124,7 @@ class EmpiricalLearner(Learner):
         tallies = self._tallies
         candidates = tallies.counters[:, CANDIDATES].max()
         real = tallies.support[:, :candidates] < BEYOND
-        labels = tallies.contexts[..., SEEN].any(axis=(0, 2)).nonzero()[0].max(initial=-1) + 1
+        labels = tallies.contexts[..., SEEN].nonzero()[1].max(initial=-1) + 1
         contexts = tallies.contexts[:, :labels]
         sizes = contexts[..., SIZE].copy()
         counts = np.zeros((len(sizes), sizes.sum(axis=(1, 2)).max(), 2), np.int64)
@@ -161,4 +160,4 @@ class EmpiricalLearner(Learner):
             counters, np.minimum(support, BEYOND), beaten, rank.copy(), rank, contexts, arena, np.zeros(0)
         )
         self._played = int(state["rounds"][0])
-        self._make_room()
+        self._make_room(0)

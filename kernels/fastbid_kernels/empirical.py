@@ -194,7 +194,7 @@ def play_empirical(
 ) -> bool:
     """Play a chunk that began after `first` rounds.
 
-    Returns False if the support or the arena needs more room; a later call goes on from there.
+    Returns False if the support, the contexts or the arena need more room; a later call goes on from there.
     """
     tallies = Tallies(counters, support, beaten, number, rank, contexts, arena, scratch)
     columns = contexts.shape[2]
@@ -203,6 +203,9 @@ def play_empirical(
             size, spare = counters[trial, CANDIDATES], arena.shape[2] - counters[trial, ARENA_USED]
             if size + WIDTH >= support.shape[1] or spare < columns * (2 * size + 1 + WIDTH):
                 return False
+            for column in range(columns):
+                if labels[trial, t, column] >= contexts.shape[1]:
+                    return False
             worth = value[trial, t]
             bid = clip(_best_bid(tallies, trial, labels[trial, t], worth), worth)
             outcome[REWARD, trial, t], outcome[WIN, trial, t] = settle(bid, worth, price[trial, t])

@@ -50,12 +50,15 @@ def forecast_prices(
 
     `contexts` is (labels, levels, 3) and `squared_error` (labels, levels). Level 0 is all rounds together,
     and level `j + 1` is column `j` of `labels`. Returns the round reached, which is short of the end if the
-    arena needs more room, and how much of the arena is in use.
+    tables need more room, and how much of the arena is in use.
     """
     levels = contexts.shape[1]
     for t in range(first, len(price)):
         if learning and arena.shape[1] - used < levels * (WINDOW + 1):
             return t, used
+        for column in range(levels - 1):
+            if labels[t, column] >= len(contexts):
+                return t, used
         forecast = variance = 0.0
         for level in range(levels):
             label = labels[t, level - 1] if level else 0
