@@ -8,8 +8,8 @@ from fastbid.oracles.constant import Constant
 from fastbid.oracles.lipschitz import Lipschitz
 from fastbid.oracles.omniscient import Omniscient
 from fastbid.rounds import CHUNK, Rounds
-from fastbid_kernels.oracles.lipschitz import _arrange
 from fastbid_kernels.oracles.lines import solve_exactly
+from fastbid_kernels.oracles.lipschitz import _arrange
 from fastbid_kernels.oracles.order import sort_keys
 from fastbid_kernels.oracles.tally import Pairs
 from tests.twins import oracles as twins
