@@ -1,0 +1,21 @@
+"""`fastbid report`."""
+
+import argparse
+from typing import Any
+
+
+def add_commands(commands: Any) -> None:
+    summary = "one self-contained HTML page of plots and tables"
+    parser = commands.add_parser("report", help=summary, description=summary)
+    parser.add_argument(
+        "source", metavar="FILE.h5|DIR", help="a study's or a replay's results, or the folder of `reproduce`"
+    )
+    parser.add_argument("-o", "--output", required=True, metavar="FILE.html")
+    parser.add_argument("--overwrite", action="store_true", help="replace the page if it exists")
+    parser.set_defaults(handler=_report)
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    from fastbid.report.page import write_report
+
+    print(write_report(arguments.source, arguments.output, overwrite=arguments.overwrite))

@@ -1,0 +1,1 @@
+"""Figures, and the self-contained page that holds them. `fastbid.plots` names the public plots."""

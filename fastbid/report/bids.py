@@ -1,0 +1,151 @@
+"""Single rounds: where a policy's bids went, and the oracle's function among the prices."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fastbid.errors import InputError
+from fastbid.logs.results import Columns, Replay
+from fastbid.report import style
+from fastbid.report.cells import cell_title, choose_cell
+from fastbid.report.over_time import ranked, traces_of
+from fastbid.report.wording import counted, joined, number
+from fastbid.rounds import Floats
+from fastbid.store.results import Results
+
+_MOST_DOTS, _STRETCHES = 2000, 48
+# Dots are pixels even in PDF and SVG, where thousands of shapes would be large and slow.
+_DOTS: dict[str, Any] = {"linestyle": "", "markeredgewidth": 0, "rasterized": True}
+
+
+class _Trace(NamedTuple):
+    columns: Columns
+    label: str
+    place: int  # of the policy among all
+    title: str
+
+
+def bids_over_time(
+    source: Results | Replay,
+    policy: str | None = None,
+    /,
+    *,
+    trial: int = 0,
+    ax: Axes | None = None,
+    **cell: Any,
+) -> Axes:
+    """A policy's sampled bids among the prices, and its mean bid beside the oracle's.
+
+    `policy` defaults to a study's first or a replay's winner. A study shows one stored trace of one cell.
+    """
+    columns, label, place, title = _trace(source, policy, trial, cell)
+    ax, look, rounds = style.axes(ax), style.look(place), columns["round"]
+    dots = _sample(len(rounds))
+    at, price, bid = rounds[dots], columns["price"][dots], columns["bid"][dots]
+    size = _dot_size(len(dots))
+    entries: style.Entries = [
+        (ax.plot(at, price, marker="o", markersize=2 * size, color=style.PALE, **_DOTS)[0], "price"),
+        (ax.plot(at, bid, **look | {"markersize": size} | _DOTS, alpha=0.7)[0], "sampled bid"),
+    ]
+    if len(rounds) >= 4 * _STRETCHES:
+        entries.append((ax.plot(_means(rounds), _means(columns["bid"]), color=style.INK)[0], "mean bid"))
+    if np.isfinite(best := columns.get("oracle_bid", np.nan)).all():
+        (line,) = ax.plot(_means(rounds), _means(columns["oracle_bid"]), color=style.INK, linestyle=":")
+        entries.append((line, "oracle's mean bid"))
+    top = max(_bulk(price), _bulk(bid), float(np.nan_to_num(np.mean(best))))
+    above = _cut(ax, "y", top, np.append(price, bid))
+    style.linear(ax.xaxis, whole=True)
+    style.linear(ax.yaxis)
+    x = "round" if isinstance(source, Results) else "auction"
+    x += f" ({counted(above, 'dot')} above the frame)" * bool(above)
+    return style.finish(ax, title=joined([label, title]), x=x, y="bid or price", entries=entries)
+
+
+def oracle_function(
+    source: Results | Replay, /, *, trial: int = 0, ax: Axes | None = None, **cell: Any
+) -> Axes:
+    """The best bid in hindsight at each value, among the prices that it wins and loses."""
+    traces = None if isinstance(source, Results) else traces_of(source, cell)
+    oracle = source.study["oracle"] if isinstance(source, Results) else source.oracle or "none"
+    if oracle in ("none", "omniscient"):
+        raise InputError(
+            f"the oracle is {oracle}, and only lipschitz and constant are functions of the value"
+        )
+    columns, _, _, title = _trace(source, None, trial, cell)
+    if traces:
+        values, bids = traces.oracle_function["value"], traces.oracle_function["bid"]
+    else:
+        values, first = np.unique(columns["value"], return_index=True)
+        bids = columns["oracle_bid"][first]
+
+    ax, dots = style.axes(ax), _sample(len(columns["value"]))
+    value, price = columns["value"][dots], columns["price"][dots]
+    won = (columns["oracle_reward"][dots] > 0) | (columns["oracle_bid"][dots] >= price)
+    size = 1.6 * _dot_size(len(np.unique(value + 1j * price)))
+    entries: style.Entries = []
+    for name, among, look in (("price won", won, style.look(5)), ("price lost", ~won, style.look(4))):
+        if among.any():
+            look |= {"markersize": size, "marker": "o" if name == "price won" else "X"}
+            entries.append((ax.plot(value[among], price[among], **look | _DOTS)[0], name))
+    marker = "_" if len(values) <= 64 else ""
+    (line,) = ax.plot(values, bids, color=style.INK, marker=marker, markersize=60 if len(values) == 1 else 8)
+    entries.insert(0, (line, f"best bid, {number(bids[0])}" if len(values) == 1 else "best bid"))
+    line.set(markeredgewidth=1.5, **({"linestyle": ""} if len(values) == 1 else {}))
+
+    right, top = _bulk(value), _bulk(price)
+    top = max(top, bids[values <= right].max(initial=0))
+    beyond = _cut(ax, "x", right, value) + _cut(ax, "y", top, price[value <= 1.5 * right])
+    style.linear(ax.xaxis)
+    style.linear(ax.yaxis)
+    if len(values) == 1:
+        ax.set_xticks(values)
+    x = "value" + f" ({counted(beyond, 'dot')} beyond the frame)" * bool(beyond)
+    style.finish(ax, title=joined([f"The {oracle} oracle", title]), x=x, y="bid or price", entries=entries)
+    return ax
+
+
+def _trace(source: Results | Replay, policy: str | None, trial: int, cell: Mapping[str, Any]) -> _Trace:
+    if not isinstance(source, Results):
+        traces = traces_of(source, {**cell, **({"trial": trial} if trial else {})})
+        label = style.chosen_policies(policy, ranked(source))[0][0]
+        columns = traces.rounds | traces.policies[label] | {"round": np.arange(1.0, source.rounds + 1)}
+        return _Trace(columns, label, ranked(source).index(label), "")
+    key = choose_cell(source, cell)
+    for label in style.chosen_policies(policy or source.policies, source.policies)[0]:
+        if trial in source.curves(label, cell=key).trials and len(
+            frame := source.stored_trace(label, trial, cell=key)
+        ):
+            columns = {name: frame[name].to_numpy(float) for name in frame}
+            title = f"{cell_title(source, key)}; trial {trial}"
+            return _Trace(columns, label, source.policies.index(label), title)
+    raise InputError(
+        f'no trace of trial {trial} is stored in that cell; finish the study with traces = "{"all" if trial else "first"}"'
+    )
+
+
+def _sample(count: int) -> Any:
+    """At random, since an even stride would miss values that take turns."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, _MOST_DOTS), replace=False))
+
+
+def _dot_size(count: int) -> float:
+    return 2.2 if count > 200 else 4.5
+
+
+def _means(column: Floats) -> Floats:
+    return np.array([stretch.mean() for stretch in np.array_split(column, min(_STRETCHES, len(column)))])
+
+
+def _bulk(amounts: Floats) -> float:
+    return float(np.quantile(amounts, 0.99, method="higher"))
+
+
+def _cut(ax: Axes, name: str, bulk: float, amounts: Floats) -> int:
+    """Keep a few huge amounts from flattening the rest; returns how many are left outside."""
+    limit = 1.5 * bulk
+    if not 0 < limit < amounts.max(initial=0):
+        return 0
+    ax.set(**{f"{name}lim": (-0.03 * limit, limit)})
+    return int((amounts > limit).sum())

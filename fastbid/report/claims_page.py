@@ -1,0 +1,32 @@
+"""The page of a `reproduce` folder."""
+
+from pathlib import Path
+
+from fastbid.errors import InputError
+from fastbid.report.blocks import Block, Code, Page, Section, Table, Text
+from fastbid.report.rate_blocks import rate_blocks
+from fastbid.report.study_page import description, unfinished
+from fastbid.report.wording import versions_text
+
+
+def claims_page(folder: Path) -> Page:
+    from fastbid.claims.judge import judge
+
+    if not any(folder.glob("*.h5")):
+        raise InputError(
+            f"{folder} holds no results; name a results file, or the folder of `fastbid reproduce`"
+        )
+    verdicts = judge(folder)
+    table = verdicts.table()
+    tally = ", ".join(f"{verdict}: {count}" for verdict, count in table["verdict"].value_counts().items())
+    sections = [Section("Claims", [Table.of_frame(table), Text(f"In all, {tally}."), Text(verdicts.rule)])]
+    for name, results in verdicts.results.items():
+        blocks: list[Block] = [
+            *description(results),
+            *unfinished(results),
+            *rate_blocks(results, brief=True),
+            Code(f"# {versions_text(results.versions)}\n{results.study_text}", "The study and versions"),
+        ]
+        sections.append(Section(name, blocks))
+    words = "Each study below shows its rates. For all its figures, run fastbid report on its own file."
+    return Page("The claims, reproduced", [Text(words)], sections)

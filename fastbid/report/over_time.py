@@ -1,0 +1,142 @@
+"""Cumulative regret and reward, round by round."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fastbid.errors import InputError
+from fastbid.logs.results import Replay, Traces
+from fastbid.report import style
+from fastbid.report.cells import cell_title, choose_cell
+from fastbid.report.wording import counted, joined
+from fastbid.rounds import Floats
+from fastbid.store.results import Results
+
+Policies = str | Sequence[str] | None
+_POINTS = 400
+
+
+def regret_over_time(
+    source: Results | Replay, /, *, policies: Policies = None, ax: Axes | None = None, **cell: Any
+) -> Axes:
+    """Cumulative regret against the whole run's best function.
+
+    For a study: the mean over one cell's trials, in a band from their 10th to their 90th percentile.
+    `cell` narrows the choice, as in `T=4096, gap=2`.
+    """
+    if (source.study["oracle"] if isinstance(source, Results) else source.oracle) in (None, "none"):
+        raise InputError("this ran without an oracle, so it has no regret; draw reward_over_time")
+    if isinstance(source, Results):
+        return _study_curves(source, "regret", policies, ax, cell)
+    traces = traces_of(source, cell)
+    labels, remark = style.chosen_policies(policies, ranked(source))
+    ax, best = style.axes(ax), traces.rounds["oracle_reward"]
+    entries = [
+        (_running_sum(ax, best - traces.policies[label]["reward"], **_look(source, label)), label)
+        for label in labels
+    ]
+    ax.axhline(0, color=style.GREY, linewidth=0.8)
+    return _finish(ax, joined([f"Against the {source.oracle} oracle", remark]), "cumulative regret", entries)
+
+
+def reward_over_time(
+    source: Results | Replay, /, *, policies: Policies = None, ax: Axes | None = None, **cell: Any
+) -> Axes:
+    """Cumulative reward: of a replay, with and without hints and beside the oracle's; or of a study's cell."""
+    if isinstance(source, Results):
+        return _study_curves(source, "reward", policies, ax, cell)
+    traces = traces_of(source, cell)
+    labels, remark = style.chosen_policies(policies, ranked(source))
+    ax, entries = style.axes(ax), []
+    for label in labels:
+        look = _look(source, label)
+        entries.append((_running_sum(ax, traces.policies[label]["reward"], **look), label))
+        if label in traces.without_hints:
+            look |= {"linestyle": "--", "markerfacecolor": "white"}
+            line = _running_sum(ax, traces.without_hints[label]["reward"], **look)
+            entries.append((line, f"{label}, without hints"))
+    if "oracle_reward" in traces.rounds:
+        line = _running_sum(ax, traces.rounds["oracle_reward"], color=style.INK, linestyle=":")
+        entries.append((line, f"{source.oracle} oracle"))
+    title = "With and without hints" if traces.without_hints.keys() & labels else "Reward on the log"
+    return _finish(ax, joined([title, remark]), "cumulative reward", entries)
+
+
+def lift_over_time(replay: Replay, /, *, policies: Policies = None, ax: Axes | None = None) -> Axes:
+    """What hints have added so far: each policy's cumulative reward, less its own without hints."""
+    if not isinstance(replay, Replay) or not (traces := traces_of(replay, {})).without_hints:
+        raise InputError("lift needs a replay with hints (--hint or --hint-by) and a policy that uses them")
+    hinted = [label for label in ranked(replay) if label in traces.without_hints]
+    labels, remark = style.chosen_policies(policies, hinted)
+    ax, entries = style.axes(ax), []
+    for label in labels:
+        gain = traces.policies[label]["reward"] - traces.without_hints[label]["reward"]
+        entries.append((_running_sum(ax, gain, **_look(replay, label)), label))
+    ax.axhline(0, color=style.GREY, linewidth=0.8)
+    return _finish(ax, joined(["What hints add", remark]), "reward with hints − without", entries)
+
+
+def ranked(replay: Replay) -> list[str]:
+    return sorted(replay.policies, key=lambda label: -replay.policies[label].reward)
+
+
+def traces_of(replay: Replay, cell: Mapping[str, Any]) -> Traces:
+    if not isinstance(replay, Replay):
+        raise InputError(
+            f"a plot needs what fastbid.load, run or replay returns, not a {type(replay).__name__}"
+        )
+    if cell:
+        raise InputError(f"a replay has no cells; leave out {', '.join(cell)}")
+    if replay.traces is None:
+        raise InputError("this replay kept no traces to draw: run it with trace=True")
+    return replay.traces
+
+
+def _look(replay: Replay, label: str) -> dict[str, Any]:
+    """Markers stand in different places, so that lines that coincide all show."""
+    index = ranked(replay).index(label)
+    return style.look(index) | {"markevery": (0.04 * (1 + index % 5), 0.2)}
+
+
+def _running_sum(ax: Axes, per_round: Floats, **look: Any) -> Any:
+    rounds = np.unique(np.linspace(0, len(per_round), _POINTS).astype(int))
+    sums = np.add.reduceat(per_round, rounds[:-1]).cumsum()
+    return ax.plot(rounds, np.append(0, sums), linewidth=1.4, **look)[0]
+
+
+def _finish(ax: Axes, title: str, y: str, entries: style.Entries) -> Axes:
+    style.linear(ax.xaxis, whole=True)
+    style.linear(ax.yaxis)
+    return style.finish(ax, title=title, x="auction", y=y, entries=entries)
+
+
+def _study_curves(
+    results: Results, measure: str, policies: Policies, ax: Axes | None, cell: Mapping[str, Any]
+) -> Axes:
+    key = choose_cell(results, cell)
+    labels, remark = style.chosen_policies(policies, results.policies)
+    stored = {label: results.curves(label, cell=key) for label in labels}
+    counts = {label: len(curves.trials) for label, curves in stored.items()}
+    if not (most := max(counts.values())):
+        raise InputError("no trial of these policies is stored in that cell yet; let the study run")
+    ax, entries = style.axes(ax), []
+    for label, curves in stored.items():
+        index, sums = results.policies.index(label), getattr(curves, measure)
+        look = style.look(index) | ({"markevery": (index % 4, 4)} if len(curves.rounds) > 8 else {})
+        mean = sums.mean(axis=0) if len(sums) else np.full(len(curves.rounds), np.nan)
+        (line,) = ax.plot(curves.rounds, mean, linewidth=1.4, **look)
+        if len(sums) > 1:
+            low, high = np.quantile(sums, [0.1, 0.9], axis=0)
+            ax.fill_between(curves.rounds, low, high, color=look["color"], alpha=0.15, linewidth=0)
+        entries.append((line, label if len(sums) == most else f"{label} ({counted(len(sums), 'trial')})"))
+    ax.axhline(0, color=style.GREY, linewidth=0.8)
+    if measure == "regret":
+        style.logarithmic(ax.xaxis)
+    else:
+        style.linear(ax.xaxis, whole=True)
+    style.linear(ax.yaxis)
+    spread = f"mean and 10–90% band of {most:,} trials" if most > 1 else "one trial"
+    title = joined([cell_title(results, key), spread, remark])
+    return style.finish(ax, title=title, x="round", y=f"cumulative {measure}", entries=entries)

@@ -1,0 +1,61 @@
+"""One self-contained HTML page for a study, a replay or a `reproduce` folder."""
+
+import json
+import os
+import warnings
+from pathlib import Path
+
+import jinja2
+import matplotlib.style
+
+from fastbid.errors import InputError
+from fastbid.logs.results import Replay
+from fastbid.report.blocks import Page
+from fastbid.report.claims_page import claims_page
+from fastbid.report.replay_page import replay_page
+from fastbid.report.study_page import study_page
+from fastbid.store.files import PathLike, check_destination, open_file
+from fastbid.store.load import load
+from fastbid.store.results import Results
+
+# Text stays text, for the browser's fonts to draw; and the same results give the same bytes.
+_SVG = {"svg.fonttype": "none", "svg.hashsalt": "fastbid"}
+
+
+def write_report(source: PathLike | Results | Replay, path: PathLike, *, overwrite: bool = False) -> Path:
+    """Write the page of a results file, a `reproduce` folder, `Results` or a `Replay`; returns its path."""
+    if not isinstance(source, str | os.PathLike | Results | Replay):
+        raise InputError(f"a report needs a path, Results or a Replay, not a {type(source).__name__}")
+    read = source.path if isinstance(source, Results) else source
+    if Path(path).suffix == ".h5" or (
+        not isinstance(read, Replay) and Path(read).resolve() == Path(path).resolve()
+    ):
+        raise InputError(f"{path} names results, and the report is a page; name a file such as report.html")
+    check_destination(path, overwrite=overwrite)
+    with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        page = _page(source)
+
+    templates = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    template = templates.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
+    target = Path(path).resolve()
+    draft = target.with_name(f"{target.name}.{os.getpid()}.draft")
+    try:
+        draft.write_text(template.render(page=page), encoding="utf-8", errors="replace")
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return Path(path)
+
+
+def _page(source: PathLike | Results | Replay) -> Page:
+    if isinstance(source, Results):
+        return study_page(source)
+    if isinstance(source, Replay):
+        return replay_page(source)
+    if Path(source).is_dir():
+        return claims_page(Path(source))
+    if isinstance(loaded := load(source), Results):
+        return study_page(loaded)
+    with open_file(source) as file:
+        return replay_page(loaded, json.loads(file.attrs["versions"]))
