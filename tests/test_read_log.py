@@ -64,6 +64,8 @@ def test_other_containers(read, tmp_path):
     for log in (tmp_path / "log.csv.gz", str(tmp_path / "log.parquet"), frame, *others):
         assert_clean(read_log(log, **roles))
     assert_clean(read(CLEAN.partition("\n")[2], names="slot,value,price", **roles))
+    assert_clean(read(gzip.compress(CLEAN.encode()), **roles))
+    assert read(f'price,note\n1,"{"x" * 200_000}"\n2,y\n').price.tolist() == [1, 2]
     assert_clean(read(CLEAN.encode("utf-16"), encoding="utf-16", **roles))
 
 

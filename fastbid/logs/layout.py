@@ -24,10 +24,11 @@ HEAD_LINES = 200
 class TextFile:
     path: Path
     encoding: str
+    gzipped: bool
 
     def stream(self) -> Any:
-        """The file's bytes, unpacked if its name ends in .gz, .bz2, .zst or .lz4."""
-        return pa.input_stream(self.path)
+        """The file's bytes, unpacked if they are gzipped or its name ends in .bz2, .zst or .lz4."""
+        return pa.input_stream(self.path, compression="gzip" if self.gzipped else "detect")
 
     @contextlib.contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:
@@ -102,7 +103,10 @@ def find_layout(
     if not below(number):
         raise InputError(f"{file.path} has a header but no rows: give a log with one auction a row")
 
-    rows = [row for row in records((lines[i] for i in filled if i > number), sep) if row]
+    rows: list[Sequence[str]] = []
+    with contextlib.suppress(csv.Error):  # a cell too long for the csv module, which Arrow can read
+        rows.extend(filter(None, records((lines[i] for i in filled if i > number), sep)))
+    rows = rows or [columns]
     widths = [len(row) for row in rows]
     width = max(widths, key=widths.count)
     usual = rows[widths.index(width)]

@@ -1,6 +1,5 @@
 """From a file or a pandas frame to auctions."""
 
-import codecs
 import math
 import os
 from collections.abc import Sequence
@@ -149,7 +148,7 @@ def _check_roles(asked: LogOptions) -> None:
                 f"hints would come from {name!r}, the price itself: use columns that are known before the bid"
             )
     try:
-        codecs.lookup(asked.encoding)
+        "x".encode(asked.encoding)
     except LookupError:
         raise InputError(
             f"--encoding {asked.encoding!r} is unknown: give one such as cp1252 or utf-16"
@@ -160,7 +159,10 @@ def _read_table(log: Any, asked: LogOptions) -> tuple[str, Table]:
     roles = [*asked.amount_columns(), *asked.context_columns(), asked.time, asked.auction]
     wanted = list(dict.fromkeys(name for name in roles if name is not None))
     if hasattr(log, "iloc") and hasattr(log, "columns"):
-        return "the frame", read_frame(log, wanted)
+        try:
+            return "the frame", read_frame(log, wanted)
+        except pa.ArrowException as error:
+            raise InputError(f"cannot read the frame's columns ({error}): give numbers and text") from None
     if not isinstance(log, str | os.PathLike):
         raise InputError(f"a log is a path or a pandas frame, not {type(log).__name__}")
     path = Path(log).expanduser()
@@ -175,7 +177,7 @@ def _read_table(log: Any, asked: LogOptions) -> tuple[str, Table]:
             return str(log), read_parquet(path, wanted)
         if magic == b"PK\3\4":
             raise InputError(f"{path} is a workbook or a zip archive: save or unpack the log as CSV")
-        text = TextFile(path=path, encoding=asked.encoding)
+        text = TextFile(path=path, encoding=asked.encoding, gzipped=magic.startswith(b"\x1f\x8b"))
         table = read_text(text, wanted, sep=asked.sep, names=asked.names, skip_invalid=asked.skip_invalid)
         return str(log), table
     except UnicodeError:
