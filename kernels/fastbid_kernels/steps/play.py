@@ -35,6 +35,7 @@ from fastbid_kernels.steps.table import (
     RATE_TO,
     REBUILT,
     ROUNDED,
+    SCALE,
     SIZE,
     SPARSE,
     TILE,
@@ -104,16 +105,17 @@ def _rebuild(table: Table, rate: float) -> None:
     sparse = visited <= most_sparse_rows(len(table.scores), vectors_in_use(table))
     log_total = rebuild_sparse(table, rate) if sparse else rebuild_dense(table, rate)
     table.marks[SPARSE], table.marks[FRESH] = sparse, True
-    table.head[LEVEL], table.head[MASS], table.head[RATE] = log_total / rate - table.head[OFFSET], 1.0, rate
+    table.head[LEVEL], table.head[RATE] = log_total / rate - table.head[OFFSET], rate
+    table.head[MASS] = table.head[SCALE] = 1.0
 
 
 @inline
 def _reference(table: Table, rate: float, rival: float) -> tuple[float, float]:
     """The pool's reference, and the factor from the lattice's mass to the pool's weights."""
-    level = table.head[LEVEL]
+    level, scale = table.head[LEVEL], table.head[SCALE]
     if level >= rival:
-        return level, 1.0
-    return rival, largest(exp(splat(rate * (level - rival))))
+        return level, scale
+    return rival, scale * largest(exp(splat(rate * (level - rival))))
 
 
 @inline
@@ -212,6 +214,10 @@ def _learn(table: Table, rate: float, reference: float) -> None:
         _reward_row(table, rate)
         if head[MASS] < LEAST_MASS:
             _rebuild(table, rate)
+        elif not 0.1 < head[MASS] * head[SCALE] < 10.0:
+            # The pool ignores columns far below the reference, so that must follow the true weight.
+            head[LEVEL] += math.log(head[MASS] * head[SCALE]) / rate
+            head[SCALE] = 1.0 / head[MASS]
     if marks[OPEN]:
         if wins(head[VALUE], head[PRICE]):
             tally(table, head[VALUE], head[PRICE])

@@ -15,10 +15,11 @@ TINY = 1e-100
 # Pads the support. No value reaches it, and it never loses.
 NO_BID = 1e300
 
-# The numbers in `head`. The functions together weigh `MASS · exp(RATE · LEVEL)`; OFFSET is what the pool has
-# taken off every score. Rates from RATE_FROM to RATE_TO round to ROUNDED. JOINING is a new price, or 0.
-VALUE, PRICE, MASS, LEVEL, RATE, OFFSET, LOG_SIZE, JOINING, RATE_FROM, RATE_TO, ROUNDED = range(11)
-HEAD = 11
+# The numbers in `head`. The functions together weigh `MASS · SCALE · exp(RATE · LEVEL)`, and `MASS · SCALE`
+# stays near 1. OFFSET is what the pool has taken off every score. Rates from RATE_FROM to RATE_TO round to
+# ROUNDED. JOINING is a new price, or 0.
+VALUE, PRICE, MASS, SCALE, LEVEL, RATE, OFFSET, LOG_SIZE, JOINING, RATE_FROM, RATE_TO, ROUNDED = range(12)
+HEAD = 12
 # The integers in `marks`. SIZE counts the support with 0, and COUNTED is the SIZE behind LOG_SIZE. Forward
 # sums are current up to the row AHEAD, and backward sums from the row BEHIND on.
 SIZE, COUNTED, OPEN, PAIRS, FRESH, SPARSE, ROWS, AHEAD, BEHIND, BIN, CUT, WINNABLE = range(12)
