@@ -1,6 +1,7 @@
 """One policy on a user's own rounds."""
 
 import math
+import numbers
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -62,6 +63,8 @@ def simulate(
     """
     if not isinstance(auctions, Auctions):
         raise InputError("simulate takes a policy, then fastbid.Auctions(price=…)")
+    if not isinstance(seed, numbers.Integral):
+        raise InputError(f"seed is {seed!r}: give a whole number")
     setting, T, trials = auctions.setting, auctions.T, auctions.trials
     resolved = catalog.as_policy(policy).resolve(setting)
     solver = None if oracle is None else catalog.oracle_named(oracle)

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import logsumexp
 
 
 def settle(bids, value, price):
@@ -32,7 +31,10 @@ def exponential_weights(rounds, rate, margins=None):
         p = weights / weights.sum()
         expected = (p * reward).sum()
         if rate == "adaptive":
-            gaps += (logsumexp(exponent + eta * reward) - math.log(weights.sum())) / eta - expected
+            after = exponent + eta * reward
+            gaps += (
+                after.max() + math.log(np.exp(after - after.max()).sum() / weights.sum())
+            ) / eta - expected
         cumulative = cumulative + reward
         rows.append((expected, (p * win).sum(), eta))
     return np.array(rows).T
