@@ -1,12 +1,16 @@
 """The names of policies, instances and oracles. Each is imported only when it is asked for."""
 
+import functools
+import pkgutil
+import reprlib
 import tomllib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fastbid.description import Description, suggest
 from fastbid.errors import InputError
-from fastbid.user.code import fingerprint, import_named, is_reference, load, reference_to
+from fastbid.user.code import is_reference, load
+from fastbid.user.fingerprint import fingerprint, reference_to
 
 if TYPE_CHECKING:
     from fastbid.oracles.base import Oracle
@@ -37,6 +41,11 @@ ORACLES = {
     "omniscient": "fastbid.oracles.omniscient:Omniscient",
 }
 _NAMES = {reference: name for table in (POLICIES, INSTANCES, ORACLES) for name, reference in table.items()}
+_DERIVE = (
+    "derive a class from fastbid.CustomPolicy, with the methods start(self, setting), "
+    "bid(self, state, value, hint, sigma) and observe(self, state, value, hint, sigma, price)"
+)
+_built_in = functools.cache(pkgutil.resolve_name)
 
 
 def find(table: Mapping[str, str], name: Any, kind: str) -> Any:
@@ -45,7 +54,7 @@ def find(table: Mapping[str, str], name: Any, kind: str) -> Any:
         return load(name)
     if not isinstance(name, str) or name not in table:
         raise InputError(f"unknown {kind} {name!r}; {suggest(str(name), table)}")
-    return import_named(table[name])
+    return _built_in(table[name])
 
 
 def name_of(code: Any) -> str:
@@ -58,9 +67,9 @@ def is_built_in(code: Any) -> bool:
 
 
 def oracle_named(name: str) -> "Oracle":
-    if name not in ORACLES:
+    if not isinstance(name, str) or name not in ORACLES:
         raise InputError(f"unknown oracle {name!r}; {suggest(str(name), ORACLES)}")
-    oracle: Oracle = import_named(ORACLES[name])()
+    oracle: Oracle = _built_in(ORACLES[name])()
     return oracle
 
 
@@ -72,17 +81,24 @@ def as_policy(described: Any) -> "Policy":
         return described
     arguments = _parse(described) if isinstance(described, str) else described
     if not isinstance(arguments, Mapping) or "name" not in arguments:
-        called = (
-            "add () to call it"
-            if isinstance(described, type)
-            else 'give one such as Hedge() or name = "hedge"'
-        )
-        raise InputError(f"{described!r} is not a policy; {called}")
+        raise InputError(_why_no_policy(described))
     arguments = dict(arguments)
-    kind = find(POLICIES, name := arguments.pop("name"), "policy")
+    kind = find(POLICIES, arguments.pop("name"), "policy")
     if not (isinstance(kind, type) and issubclass(kind, Policy)):
-        raise InputError(f"{name} is not a policy; derive it from fastbid.CustomPolicy")
+        raise InputError(_why_no_policy(kind))
     return kind(**arguments)
+
+
+def _why_no_policy(thing: Any) -> str:
+    from fastbid.policies.base import Policy
+
+    if isinstance(thing, type) and issubclass(thing, Policy):
+        return f"{thing.__name__} is a class of policies; add () to make one"
+    if isinstance(thing, type) or hasattr(thing, "bid"):
+        return f"{reference_to(thing)} is not a policy; {_DERIVE}"
+    if callable(thing):
+        return f"{reference_to(thing)} is not a policy; add it to one, as in Hedge(experts=[…]), or {_DERIVE}"
+    return f'{reprlib.repr(thing)} is not a policy; give one such as Hedge(), or a table with name = "hedge"'
 
 
 def _parse(text: str) -> dict[str, Any]:
@@ -98,14 +114,21 @@ def _parse(text: str) -> dict[str, Any]:
             pending += ","
             continue
         key, _, value = (word.strip() for word in pending.partition("="))
-        try:
-            arguments[key] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:
-            arguments[key] = float(value) if value.replace(".", "", 1).isdecimal() else value
+        arguments[key] = _parse_value(value)
         pending = ""
     if pending:
         raise InputError(f"policy {text!r}: a [ is never closed")
     return arguments
+
+
+def _parse_value(text: str) -> Any:
+    """As TOML, but words need no quotes."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        if text.startswith("[") and text.endswith("]"):
+            return [_parse_value(each.strip()) for each in text[1:-1].split(",")]
+        return float(text) if text.replace(".", "", 1).isdecimal() else text
 
 
 def spell(thing: Any, *, exact: bool = False) -> Any:

@@ -1,6 +1,8 @@
 """Immutable, validated descriptions: the base of policies, instances and studies."""
 
 import difflib
+import functools
+import textwrap
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Self
 
@@ -16,6 +18,7 @@ def _not_a_flag(number: Any) -> Any:
     return number
 
 
+Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
@@ -30,6 +33,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"{guess}Known: {', '.join(names) or 'none'}"
 
 
+@functools.lru_cache(maxsize=256)
+def _defaults(kind: Any) -> dict[str, Any]:
+    return {name: field.default for name, field in kind.model_fields.items()}
+
+
 class Description(BaseModel):
     """Keyword arguments, checked once. Anything wrong raises one InputError."""
 
@@ -37,6 +45,13 @@ class Description(BaseModel):
 
     # Raised by hand when the meaning changes, so that stored results are never mixed with new ones.
     revision: ClassVar[int] = 1
+
+    def __new__(cls, /, *_: Any, **__: Any) -> Self:
+        if cls.__abstractmethods__:
+            raise InputError(
+                f"{cls.__name__} is incomplete; derive your own policies from fastbid.CustomPolicy"
+            )
+        return super().__new__(cls)
 
     def __init__(self, /, **arguments: Any) -> None:
         try:
@@ -59,7 +74,10 @@ class Description(BaseModel):
             for each in problems
             if each["loc"][:1] == problem["loc"][:1]
         )
-        return (f"{place} = {problem['input']!r}: " if place else "") + ", or ".join(reasons)
+        if isinstance(cause := problem.get("ctx", {}).get("error"), InputError):
+            return f"{place}: {cause}" if place else str(cause)
+        given = textwrap.shorten(repr(problem["input"]), 100, placeholder=" …")
+        return (f"{place} = {given}: " if place else "") + ", or ".join(reasons)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed, checked anew."""
@@ -71,8 +89,14 @@ class Description(BaseModel):
 
     def distinctive(self) -> dict[str, Any]:
         """The arguments that differ from their defaults, so that a new argument changes no stored key."""
-        fields = type(self).model_fields
-        return {name: value for name, value in self if np.any(value != fields[name].default)}
+        values = vars(self)
+        return {
+            name: values[name]
+            for name, default in _defaults(type(self)).items()
+            if isinstance(values[name], np.ndarray)
+            or isinstance(default, np.ndarray)
+            or values[name] != default
+        }
 
     def __repr_args__(self) -> Any:
         return self.given().items()

@@ -5,17 +5,20 @@ import the library when they run, so that `--help` answers at once.
 """
 
 import argparse
+import errno
+import functools
 import importlib
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from fastbid import __version__
 from fastbid.errors import InputError
 
 _MODULES = ("demo", "run", "results", "report", "reproduce", "replay", "listing")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -37,12 +40,27 @@ def _terminate(number: int, frame: object) -> NoReturn:
     raise _Terminated
 
 
+def _way_on(arguments: argparse.Namespace) -> str:
+    if not hasattr(arguments, "resumes"):
+        return ""
+    again = "the same command" + " without --overwrite" * getattr(arguments, "overwrite", False)
+    return f"; what was finished is stored, and {again} goes on from there"
+
+
+def _stop(way_on: str, number: int, frame: object = None) -> NoReturn:
+    os.write(2, f"\nfastbid: stopped{way_on}\n".encode())
+    # Python would wait for the threads, and a kernel or a compilation cannot be interrupted.
+    os._exit(128 + number)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    resumable = "; what was finished is stored, and the same command goes on from there" * hasattr(
-        arguments, "resumes"
-    )
-    former = signal.signal(signal.SIGTERM, _terminate)
+    way_on = _way_on(arguments)
+    # A run may end at any moment, and an exception could get lost in an import. Others have drafts to remove.
+    handlers: dict[int, Any] = {signal.SIGTERM: _terminate}
+    if way_on:
+        handlers = dict.fromkeys((signal.SIGINT, signal.SIGTERM), functools.partial(_stop, way_on))
+    former = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         arguments.handler(arguments)
         sys.stdout.flush()
@@ -53,12 +71,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        print(f"fastbid: {place}{error.strerror or error}{resumable}", file=sys.stderr)
+        mend = f". Make room{way_on}" if error.errno in _NO_ROOM else ""
+        print(f"fastbid: {place}{error.strerror or error}{mend}", file=sys.stderr)
         return 2
     except KeyboardInterrupt as interrupt:
-        print(f"\nfastbid: stopped{resumable}", file=sys.stderr, flush=True)
-        # Python would wait for the threads, and a kernel or a compilation cannot be interrupted.
-        os._exit(128 + (signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT))
+        _stop(way_on, signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT)
     finally:
-        signal.signal(signal.SIGTERM, former)
+        for number, handler in former.items():
+            signal.signal(number, handler)
     return 0

@@ -3,7 +3,7 @@
 import argparse
 import contextlib
 from collections.abc import Iterator
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from typing import Any
 
 from fastbid.errors import InputError
@@ -64,7 +64,7 @@ def _run(arguments: argparse.Namespace) -> None:
 @contextlib.contextmanager
 def _dask(address: str) -> Iterator[Executor]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError('--scheduler needs Dask: in the checkout, run pip install ".[dask]"') from None
     try:
@@ -73,9 +73,18 @@ def _dask(address: str) -> Iterator[Executor]:
         raise InputError(
             f"no Dask scheduler answers at {address} ({error}); start one, or mend the address"
         ) from None
-    # After an interruption the process ends at once, and the scheduler drops its tasks unasked.
-    yield client.get_executor(pure=False)
-    client.close()
+    try:
+        yield client.get_executor(pure=False)
+    except (CancelledError, KilledWorker) as error:
+        cause = (
+            "a task ended several workers" if isinstance(error, KilledWorker) else "the scheduler has gone"
+        )
+        raise InputError(
+            f"Dask at {address} gave up: {cause}; see its logs. What was finished is stored, and the same "
+            "command goes on from there"
+        ) from None
+    finally:
+        client.close()
 
 
 def _merge(arguments: argparse.Namespace) -> None:

@@ -86,7 +86,7 @@ def _strings(texts: list[str]) -> Any:
     return np.array(texts, h5py.string_dtype())
 
 
-def in_shard(cell: Any, trial: Any, shard: tuple[int, int] | None) -> Any:
-    """Whether a shard computes these trials. Each cell's go round the shards, so all get equal work."""
+def shard_trials(cell: int, trials: int, shard: tuple[int, int] | None) -> range:
+    """The trials of a cell that a shard computes. Each cell's go round the shards, so all get equal work."""
     index, count = shard or (0, 1)
-    return (cell % count + trial) % count == index
+    return range((index - cell) % count, trials, count)

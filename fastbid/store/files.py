@@ -18,6 +18,12 @@ from fastbid.errors import InputError
 FORMAT = "fastbid"
 FORMAT_VERSION = 1
 PathLike = str | os.PathLike[str]
+# What reading raises where a file is damaged inside.
+READ_ERRORS = (KeyError, OSError, RuntimeError, TypeError, ValueError)
+
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+# Writes reach the disk in steps of this size, so that no one wait delays a stop.
+_SYNC_BYTES = 2**26
 
 
 @functools.cache
@@ -26,30 +32,43 @@ def versions() -> dict[str, str]:
     return {"fastbid": fastbid.__version__, "python": platform.python_version(), **libraries}
 
 
+def damaged(path: PathLike, cause: object) -> InputError:
+    return InputError(f"{path} is truncated or damaged ({cause}); copy it again, or compute it anew")
+
+
+def _problem(attributes: Any, kind: str | None) -> str | None:
+    if str(attributes.get("format")) != FORMAT:
+        return "is an HDF5 file of another program, and holds no fastbid results"
+    if (version := int(attributes["format_version"])) > FORMAT_VERSION:
+        return (
+            f"has the newer format {version}, and this release reads up to {FORMAT_VERSION}; upgrade fastbid"
+        )
+    if (held := attributes["kind"]) != kind and kind is not None:
+        return f"holds a {held}, and a {kind} is needed here"
+    return None
+
+
 def open_file(path: PathLike, kind: str | None = None) -> Any:
     """An `h5py.File` for reading, of this `kind` if one is given. It takes no lock, so it disturbs no run."""
     try:
-        file = h5py.File(path, "r", locking=False)
+        open(path, "rb").close()
     except FileNotFoundError:
         raise
     except OSError as error:
-        if error.errno:
-            raise InputError(f"cannot read {path}: {os.strerror(error.errno)}") from None
-        if h5py.is_hdf5(path):
-            raise InputError(
-                f"{path} is truncated or damaged; copy it again, or run the study anew"
-            ) from None
-        raise InputError(f"{path} is not an HDF5 file, so it holds no fastbid results") from None
-    problem = None
-    if str(file.attrs.get("format")) != FORMAT:
-        problem = "is an HDF5 file of another program, and holds no fastbid results"
-    elif file.attrs["format_version"] > FORMAT_VERSION:
-        problem = (
-            f"has format {file.attrs['format_version']}, which is newer than the {FORMAT_VERSION} that this "
-            "release reads; upgrade fastbid"
-        )
-    elif kind is not None and file.attrs["kind"] != kind:
-        problem = f"holds a {file.attrs['kind']}, and a {kind} is needed here"
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    try:
+        # With the default driver, HDF5 refuses a file that the user's own h5py has open with a lock.
+        file = h5py.File(path, "r", driver="stdio", locking=False)
+    except OSError:
+        with open(path, "rb") as raw:
+            if raw.read(len(_SIGNATURE)) != _SIGNATURE:
+                raise InputError(f"{path} is not an HDF5 file, so it holds no fastbid results") from None
+        raise damaged(path, "HDF5 cannot open it") from None
+    try:
+        problem = _problem(file.attrs, kind)
+    except READ_ERRORS as error:
+        file.close()
+        raise damaged(path, error) from None
     if problem:
         file.close()
         raise InputError(f"{path} {problem}")
@@ -105,7 +124,7 @@ class _GuardedWrites:
     """Keeps a failed write, such as on a full disk, from HDF5, which cannot close a file after one."""
 
     def __init__(self, raw: Any) -> None:
-        self._raw = raw
+        self._raw, self._unsynced = raw, 0
         self.failure: OSError | None = None
         self.seek, self.tell, self.flush = raw.seek, raw.tell, raw.flush
         self.read, self.readinto = raw.read, raw.readinto
@@ -115,6 +134,10 @@ class _GuardedWrites:
         try:
             while rest.nbytes and not self.failure:
                 rest = rest[self._raw.write(rest) :]
+            self._unsynced += whole.nbytes
+            if self._unsynced > _SYNC_BYTES:
+                os.fsync(self._raw.fileno())
+                self._unsynced = 0
         except OSError as error:
             self.failure = error
         return whole.nbytes

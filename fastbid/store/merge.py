@@ -86,7 +86,7 @@ def _check_set(paths: Sequence[PathLike], described: list[Contents]) -> None:
                 f"shard {index}/{count} is repeated, in {seen[index]} and {path}; name each once"
             )
         seen[index] = path
-    if missing := [f"{index}/{count}" for index in range(count) if index not in seen]:
+    if missing := [f"{index}/{count}" for index in range(min(count, len(seen) + 21)) if index not in seen]:
         raise InputError(
             f"missing shard {', '.join(missing[:20])}{', …' * (len(missing) > 20)}; run and name them too"
         )

@@ -1,5 +1,6 @@
 """Finished trials on their way to a file: a row of totals, two curves and perhaps a trace for each."""
 
+import contextlib
 import tempfile
 from pathlib import Path
 from typing import Any, Protocol
@@ -59,6 +60,7 @@ class Records:
             self._spool.rollover()
         self._spool.seek(start * TRACE.itemsize)
         self._spool.write(rows.view(np.uint8).data)
+        self._spool.flush()
 
     def trace(self, start: int, length: int) -> Trace:
         self._spool.seek(start * TRACE.itemsize)
@@ -71,7 +73,11 @@ class Records:
         )
 
     def close(self) -> None:
-        self._spool.close()
+        # After a full disk, closing tries the failed write again.
+        with contextlib.suppress(OSError):
+            self._spool.close()
+
+    __del__ = close
 
     def __getstate__(self) -> Any:
         return self.totals, self._curves, self.trace(0, int(self.totals["trace_length"].sum()))

@@ -15,7 +15,7 @@ from fastbid.description import suggest
 from fastbid.engine.recording import curve_rounds
 from fastbid.errors import InputError
 from fastbid.rounds import Floats, Integers
-from fastbid.store.contents import in_shard
+from fastbid.store.contents import shard_trials
 from fastbid.store.records import MEASURES
 from fastbid.store.snapshot import ATTEMPTS, ReplacedError, take_snapshot
 from fastbid.store.union import unite
@@ -57,6 +57,8 @@ class Results:
             raise InputError(f"there is no file {self.path}")
         self._contents, self._union = contents, unite(self._sources, contents)
         self._curves: Floats | None = None
+        self._row_cells = self._union.totals["cell"].copy()
+        vars(self).pop("study", None)
 
     def _reading(self, read: Callable[[], Answer]) -> Answer:
         for _ in range(ATTEMPTS):
@@ -132,11 +134,9 @@ class Results:
     def progress(self) -> dict[str, tuple[int, int]]:
         """For each of the study's policies, how many trials are stored and how many it asks for."""
         contents, totals = self._contents, self._union.totals
-        planned = np.array([key for key, cell in contents.cells.items() if cell.planned], np.int64)
-        index, count = contents.shard or (0, 1)
-        wanted = int(((contents.trials - (index - planned % count) % count + count - 1) // count).sum())
+        planned = [key for key, cell in contents.cells.items() if cell.planned]
+        wanted = sum(len(shard_trials(key, contents.trials, contents.shard)) for key in planned)
         counted = np.isin(totals["cell"], planned) & (totals["trial"] < contents.trials)
-        counted &= in_shard(totals["cell"], totals["trial"], contents.shard)
         stored = totals["policy"][counted]
         return {
             label: (int((stored == contents.policies[label].key).sum()), wanted) for label in self.policies
@@ -194,7 +194,9 @@ class Results:
         labels = self._contents.policies
         if policy is None and len(self.policies) == 1:
             return self.policies[0]
-        if policy is None or policy not in labels:
+        if policy is None:
+            raise InputError(f"name one of the policies first: {', '.join(map(repr, labels))}")
+        if policy not in labels:
             raise InputError(f"no policy is labelled {policy!r}; {suggest(str(policy), labels)}")
         return policy
 
@@ -219,8 +221,9 @@ class Results:
         raise InputError(f"{len(found) or 'no'} cells match {wanted}; single one out by {listed}")
 
     def _rows(self, policy: str | None, cell: int) -> Integers:
-        totals, key = self._union.totals, self._contents.policies[self._find_label(policy)].key
-        return np.flatnonzero((totals["cell"] == cell) & (totals["policy"] == key))
+        key = self._contents.policies[self._find_label(policy)].key
+        first, end = self._row_cells.searchsorted(cell), self._row_cells.searchsorted(cell, "right")
+        return first + np.flatnonzero(self._union.totals["policy"][first:end] == key)
 
     def _row(self, policy: str | None, cell: int, trial: int) -> int:
         rows = self._rows(policy, cell)
@@ -232,12 +235,9 @@ class Results:
     def __repr__(self) -> str:
         contents, progress = self._contents, self.progress()
         stored, wanted = (sum(counts) for counts in zip(*progress.values(), strict=True))
-        folded = len(self._sources) == 1
-        state = (
-            "finished"
-            if stored == wanted and folded
-            else f"unfinished: {stored:,} of {wanted:,} trials stored"
-        )
+        state = "finished"
+        if stored < wanted or len(self._sources) > 1:
+            state = f"unfinished: {stored:,} of {wanted:,} trials stored"
         shard = f", shard {contents.shard[0]}/{contents.shard[1]}" if contents.shard else ""
         cells = sum(cell.planned for cell in contents.cells.values())
         lines = [
@@ -253,6 +253,10 @@ class Results:
         lines += [
             f"  policy {label:<{width}}  {done:,} of {asked:,}" for label, (done, asked) in progress.items()
         ]
+        if len(self._sources) > 1:
+            lines.append(
+                f"until the run ends, the folder {self._sources[-1].path.parent.name} belongs with this file"
+            )
         if beyond := len(self._union.totals) - stored:
             lines.append(f"{beyond:,} more trials are stored that the study no longer asks for")
         if widest := np.nanmax(self._union.totals["oracle_gap"], initial=0.0):

@@ -3,21 +3,27 @@
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import h5py
 import numpy as np
 
-from fastbid.engine.recording import Trace
+from fastbid.engine.recording import TRACE, Trace
 from fastbid.errors import InputError
 from fastbid.rounds import Floats
 from fastbid.store.contents import Contents
-from fastbid.store.files import open_file
+from fastbid.store.files import READ_ERRORS, damaged, open_file
 from fastbid.store.records import CURVES, TOTALS
 
 # A run may fold parts away between a reader's listing and its reading; it does so seconds apart at most.
 ATTEMPTS = 20
+_PART_NAME = re.compile(r"\d{9}(-contents)?\.h5")
+# Systems allow as few as 256 open files.
+_HELD_FILES = 128
+_TRACE_IN_MEMORY = h5py.h5t.py_create(TRACE)
 
 
 class ReplacedError(Exception):
@@ -26,6 +32,15 @@ class ReplacedError(Exception):
 
 def parts_folder(path: Path) -> Path:
     return path.with_name(f"{path.name}.parts")
+
+
+def list_parts(path: Path) -> list[Path]:
+    """In the order of their writing."""
+    try:
+        names = os.listdir(parts_folder(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [parts_folder(path) / name for name in sorted(filter(_PART_NAME.fullmatch, names))]
 
 
 def _identity(path: Path) -> tuple[int, ...] | None:
@@ -56,10 +71,10 @@ class StoredRows:
                 yield file
         except FileNotFoundError:
             raise ReplacedError from None
-        except (KeyError, OSError, RuntimeError) as error:
-            raise InputError(
-                f"{self.path} is damaged ({error}); copy it again, or run the study anew"
-            ) from None
+        except InputError:
+            raise
+        except READ_ERRORS as error:
+            raise damaged(self.path, error) from None
 
     def curves(self) -> Floats:
         with self._opened() as file:
@@ -67,29 +82,37 @@ class StoredRows:
 
     def trace(self, start: int, length: int) -> Trace:
         if self._held is not None:
-            rows: Trace = self._held[start : start + length]
-            return rows
+            return _read_trace(self._held, start, length)
         with self._opened() as file:
-            return np.asarray(file["traces"][start : start + length])
+            return _read_trace(file["traces"].id, start, length)
 
     @contextlib.contextmanager
     def held_open(self) -> Iterator[None]:
         """For reading many traces."""
         with open_file(self.path) as file:
-            self._held = file["traces"]
+            self._held = file["traces"].id
             try:
                 yield
             finally:
                 self._held = None
 
 
+def _read_trace(dataset: Any, start: int, length: int) -> Trace:
+    """Slicing would build the record type anew each time, which costs more than reading a short trace."""
+    rows = np.empty(length, TRACE)
+    if length:
+        chosen = dataset.get_space()
+        chosen.select_hyperslab((start,), (length,))
+        dataset.read(h5py.h5s.create_simple((length,)), chosen, rows, _TRACE_IN_MEMORY)
+    return rows
+
+
 @contextlib.contextmanager
 def holding_open(sources: list[StoredRows]) -> Iterator[None]:
-    """Keeps those with the most traces open, within the least limit on open files that systems set."""
+    """Keeps those with the most traces open."""
+    ranked = sorted(sources, key=lambda source: -np.count_nonzero(source.totals["trace_length"]))
     with contextlib.ExitStack() as stack:
-        for source in sorted(sources, key=lambda source: -np.count_nonzero(source.totals["trace_length"]))[
-            :128
-        ]:
+        for source in ranked[:_HELD_FILES]:
             stack.enter_context(source.held_open())
         yield
 
@@ -112,11 +135,7 @@ def take_snapshot(path: Path) -> Snapshot:
 
 def _listing(path: Path) -> list[tuple[Path, Any]]:
     whole = _identity(path)
-    try:
-        names = sorted(name for name in os.listdir(parts_folder(path)) if name.endswith(".h5"))
-    except (FileNotFoundError, NotADirectoryError):
-        names = []
-    return ([(path, whole)] if whole else []) + [(parts_folder(path) / name, None) for name in names]
+    return ([(path, whole)] if whole else []) + [(part, None) for part in list_parts(path)]
 
 
 def _checked(path: Path, sources: list[StoredRows]) -> Snapshot:

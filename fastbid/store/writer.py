@@ -1,6 +1,6 @@
 """The one writer of a study's file. It adds immutable parts, and at the end folds them into the file."""
 
-import shutil
+import contextlib
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +12,7 @@ import filelock
 from fastbid.errors import InputError
 from fastbid.store.contents import Contents
 from fastbid.store.records import Records
-from fastbid.store.snapshot import Snapshot, StoredRows, holding_open, parts_folder, take_snapshot
+from fastbid.store.snapshot import Snapshot, StoredRows, holding_open, list_parts, parts_folder, take_snapshot
 from fastbid.store.union import write_union
 
 _PART_SECONDS = 2.0
@@ -35,6 +35,10 @@ class Writer:
         self._number = 0
 
     def __enter__(self) -> Self:
+        if self.folder.is_file():
+            raise InputError(
+                f"a run keeps its parts in a folder {self.folder}; move that file, or name another output"
+            )
         self.folder.mkdir(exist_ok=True)
         try:
             self._lock.acquire()
@@ -49,12 +53,17 @@ class Writer:
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self._drop_waiting()
-        if not self._parts():
-            shutil.rmtree(self.folder, ignore_errors=True)
+        idle = not self._parts()
+        if idle:
+            with contextlib.suppress(OSError):  # Windows deletes no open file
+                (self.folder / "lock").unlink()
         self._lock.release()
+        if idle:
+            with contextlib.suppress(OSError):  # the next writer may be here already
+                self.folder.rmdir()
 
     def _parts(self) -> list[Path]:
-        return sorted(self.folder.glob("*.h5"))
+        return list_parts(self.path)
 
     def _next_part(self, suffix: str = "") -> Path:
         self._number += 1

@@ -2,11 +2,13 @@
 
 import json
 import math
+import shlex
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from fastbid import catalog
 from fastbid.description import suggest
@@ -16,6 +18,7 @@ from fastbid.oracles.base import Oracle
 from fastbid.policies.base import Cost, Policy
 from fastbid.randomness import key_of
 from fastbid.store.contents import Cell, Contents, PolicyEntry
+from fastbid.store.snapshot import parts_folder
 from fastbid.study.study import Study, cell_text
 
 # Above this many rounds a floor takes long enough to be worth a thread.
@@ -60,7 +63,20 @@ def plan_cell(study: Study, instance: Instance) -> PlannedCell:
 
 def plan_cells(study: Study) -> list[PlannedCell]:
     cells = (plan_cell(study, instance) for instance in study.instances())
-    return list({cell.key: cell for cell in cells}.values())
+    planned = list({cell.key: cell for cell in cells}.values())
+    if study.conjecture is not None:
+        _check_conjecture(study.conjecture, planned[0].instance)
+    return planned
+
+
+def _check_conjecture(formula: str, instance: Instance) -> None:
+    """Now, and not when the night's run is fitted."""
+    import pandas as pd
+
+    from fastbid.analysis.conjecture import conjectured
+    from fastbid.analysis.exponents import SUMS
+
+    conjectured(formula, pd.DataFrame([instance.parameters() | dict.fromkeys(SUMS, 1.0)]))
 
 
 def definitions(study: Study, instance: Instance) -> dict[str, str]:
@@ -75,31 +91,45 @@ def policy_definition(policy: Policy) -> str:
     return json.dumps(catalog.spell(policy, exact=True), sort_keys=True, default=repr)
 
 
-def check_same_meaning(
-    path: Path | str, stored: Contents, study: Study, instance: Instance, redo: Sequence[str]
-) -> None:
-    """Refuse a study under which the stored results would mean something else."""
-    mend = "restore it, or name another output"
+def changed_setup(stored: Contents, study: Study, instance: Instance) -> str | None:
+    """How the study would make all stored results mean something else, if it would."""
     if stored.seed != study.seed:
-        raise InputError(
-            f"{path} was run with seed {stored.seed}, and the study has seed {study.seed}: {mend}"
-        )
+        return f"was run with seed {stored.seed}, and the study has seed {study.seed}"
     for part, meaning in definitions(study, instance).items():
         if stored.definitions[part] != meaning:
-            raise InputError(
-                f"{path} was run with the {part} {stored.definitions[part]}, which is now {meaning}: {mend}"
-            )
+            return f"was run with the {part} {stored.definitions[part]}, which has changed to {meaning}"
+    return None
+
+
+def changed_policies(stored: Contents, study: Study) -> dict[str, str]:
+    """For each label that has come to mean another policy, what differs."""
+    changed = {}
     for label, policy in study.policies.items():
-        entry, meaning = stored.policies.get(label), policy_definition(policy)
-        if (
-            entry
-            and label not in redo
-            and key_of(json.loads(entry.definition)) != key_of(json.loads(meaning))
-        ):
-            raise InputError(
-                f"the policy {label!r} has changed since {path} was run, from {entry.definition} to {meaning}: "
-                f"give it a new label, or recompute it with --redo {label!r}"
-            )
+        if label in stored.policies:
+            old, new = json.loads(stored.policies[label].definition), json.loads(policy_definition(policy))
+            names = [name for name in old | new if key_of(old.get(name)) != key_of(new.get(name))]
+            names = ["name"] if "name" in names else names
+            if names:
+                changed[label] = "; ".join(_change_text(name, old.get(name), new.get(name)) for name in names)
+    return changed
+
+
+def _change_text(name: str, old: Any, new: Any) -> str:
+    if name == "revision":
+        return "its definition in this release" if isinstance(new, int) else "its code"
+    before, after = ("the default" if each is None else json.dumps(each) for each in (old, new))
+    return f"{name} from {before} to {after}"
+
+
+def _refuse_other_meaning(
+    path: Path, stored: Contents, study: Study, instance: Instance, redo: Sequence[str]
+) -> None:
+    if change := changed_setup(stored, study, instance):
+        raise InputError(f"{path} {change}: restore it, name another output, or start over with --overwrite")
+    if changed := {label: how for label, how in changed_policies(stored, study).items() if label not in redo}:
+        named = " and ".join(f"the policy {label!r} ({how})" for label, how in changed.items())
+        flags = " ".join(f"--redo {shlex.quote(label)}" for label in [*redo, *changed])
+        raise InputError(f"{named} changed since {path} was run: use a new label, or recompute with {flags}")
 
 
 def next_contents(
@@ -115,7 +145,10 @@ def next_contents(
         if label not in study.policies:
             raise InputError(f"--redo: no policy is labelled {label!r}; {suggest(label, study.policies)}")
     if stored:
-        check_same_meaning(path, stored, study, cells[0].instance, redo)
+        # Parts outlive a file that was deleted midway.
+        _refuse_other_meaning(
+            path if path.exists() else parts_folder(path), stored, study, cells[0].instance, redo
+        )
         if stored.shard != shard:
             held = f"shard {stored.shard[0]}/{stored.shard[1]}" if stored.shard else "a whole study"
             raise InputError(f"{path} holds {held}; give each shard an output of its own, and merge them")

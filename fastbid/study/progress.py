@@ -43,7 +43,8 @@ class Progress:
             return
         self._printed, share = now, min(self._seconds / self._needs.seconds, 1.0)
         left = tqdm.format_interval(elapsed * (1 - share) / share) if share else "?"
-        status = f"{tqdm.format_sizeof(self._rounds / elapsed)} rounds/s, {tqdm.format_interval(elapsed)} spent, {left} left"
+        speed = tqdm.format_sizeof(self._rounds / max(elapsed, 1e-3))
+        status = f"{speed} rounds/s, {tqdm.format_interval(elapsed)} spent, {left} left"
         if self._bar is None:
             print(f"{self._name}: {share:.0%}, {status}", file=sys.stderr, flush=True)
             return

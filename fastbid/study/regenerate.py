@@ -10,7 +10,7 @@ from fastbid.engine.recording import TRACE, Trace
 from fastbid.engine.resources import threads_that_fit
 from fastbid.errors import InputError
 from fastbid.store.contents import Contents
-from fastbid.study.plan import check_same_meaning, plan_cell, study_oracle
+from fastbid.study.plan import changed_policies, changed_setup, plan_cell, study_oracle
 from fastbid.study.study import Study, make_instance
 from fastbid.study.unit import Unit, run_unit
 from fastbid.user.code import built_in_only
@@ -29,7 +29,11 @@ def regenerate(contents: Contents, label: str, totals: Any, study: Study | None)
     if not callable(name):
         parameters.pop("sigma", None)
     instance = make_instance(name, **parameters)
-    check_same_meaning("this file", contents, study, instance, ())
+    mend = "to play it again, use the study, the code and the release that made the file"
+    if change := changed_setup(contents, study, instance):
+        raise InputError(f"this file {change}: {mend}")
+    if change := changed_policies(contents, study).get(label):
+        raise InputError(f"the policy {label!r} ({change}) changed since this file was run: {mend}")
     size = 3.0 * TRACE.itemsize * instance.T
     threads_that_fit(1, size, 0, "this trace", "read its thinned rounds with stored_trace")
 

@@ -22,7 +22,7 @@ from fastbid.store.writer import Writer
 from fastbid.study import schedule
 from fastbid.study.plan import PlannedCell, add_benchmarks, next_contents, plan_cells
 from fastbid.study.progress import Progress
-from fastbid.study.schedule import Needs, Stretch, Task
+from fastbid.study.schedule import Needs, Pace, Stretch, Task
 from fastbid.study.signals import HeldSignals, Stopped
 from fastbid.study.study import Study
 from fastbid.study.workers import Submit, local_workers, remote_workers
@@ -32,6 +32,8 @@ Shard = tuple[int, int]
 _REMOTE_TASKS = 1024
 # Fewer are sent when their results could add up to more than this.
 _REMOTE_BYTES = 2**30
+_REMOTE_WIDTH = 16
+_MAX_SHARDS = 10**6
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,30 @@ class Outlook:
             f"trials  {needs.trials:,}, counting each policy's\n"
             f"rounds  {needs.rounds:,}\n"
             f"disk    {size_text(needs.disk)} more, and twice that while the file is finished\n"
-            f"time    roughly {time} on {self.threads} threads"
+            f"time    roughly {time} on {self.threads} thread{'s' * (self.threads > 1)}"
         )
 
 
 def _planned(study: Study, shard: Shard | None) -> list[PlannedCell]:
     if not isinstance(study, Study):
         raise InputError('run takes a Study first, such as fastbid.Study.from_file("study.toml")')
-    if shard is not None and not (len(shard) == 2 and 0 <= shard[0] < shard[1]):
-        raise InputError(f"the shard {'/'.join(map(str, shard))} should be I/N, with I from 0 to N − 1")
+    if shard is not None and not (len(shard) == 2 and 0 <= shard[0] < shard[1] <= _MAX_SHARDS):
+        given = "/".join(map(str, shard))
+        raise InputError(
+            f"the shard {given} should be I/N, with I from 0 to N − 1 and N up to {_MAX_SHARDS:,}"
+        )
     cells = plan_cells(study)
     schedule.refuse_too_many_rows(study, cells)
     return cells
+
+
+def _stored(path: Path) -> Snapshot:
+    try:
+        return take_snapshot(path)
+    except InputError as error:
+        raise InputError(
+            f"{error}. It is left as it is: name another output, or replace it with --overwrite"
+        ) from None
 
 
 def _outlook(
@@ -78,7 +92,9 @@ def _outlook(
 ) -> Outlook:
     """`threads=None` stands for other machines, whose memory is their own affair."""
     redo = [redo] if isinstance(redo, str) else redo
-    contents = next_contents(path, stored.contents, study, cells, shard and (shard[0], shard[1]), redo)
+    contents = next_contents(
+        path, stored.contents, study, cells, shard and (int(shard[0]), int(shard[1])), redo
+    )
     stretches = schedule.missing_stretches(study, cells, contents, unite(stored.sources, contents).totals)
     needs = Needs.of(stretches)
     whole = [source.path for source in stored.sources] == [path]
@@ -104,7 +120,7 @@ def dry_run(
     if output is not None:
         check_destination(output, overwrite=True)
     path = Path(output or "the output").resolve()
-    stored = take_snapshot(path) if output else Snapshot([], None)
+    stored = _stored(path) if output else Snapshot([], None)
     return _outlook(study, _planned(study, shard), path, stored, thread_count(threads), shard, redo)
 
 
@@ -126,18 +142,18 @@ def run(
     """
     check_destination(output, overwrite=True)
     path, threads, cells = Path(output).resolve(), thread_count(threads), _planned(study, shard)
-    with Writer(path) as writer:
-        stored = Snapshot([], None) if overwrite else take_snapshot(path)
+    with HeldSignals() as signals, Writer(path) as writer:
+        stored = Snapshot([], None) if overwrite else _stored(path)
         outlook = _outlook(study, cells, path, stored, None if executor else threads, shard, redo)
         if not outlook.up_to_date:
             add_benchmarks(outlook.contents, cells, threads)
+            signals.hold()
             if overwrite:
                 writer.discard_all()
+            writer.begin(outlook.contents)
             bar = Progress(Path(output).name, outlook.needs, shown=progress)
-            with HeldSignals() as signals:
-                writer.begin(outlook.contents)
-                _compute(study, outlook, executor, writer, bar, signals)
-                writer.finish(replace(outlook.contents, redoing=[]), signals.check)
+            _compute(study, outlook, executor, writer, bar, signals)
+            writer.finish(replace(outlook.contents, redoing=[]), signals.check)
     return Results(Path(output))
 
 
@@ -150,13 +166,14 @@ def _compute(
     signals: HeldSignals,
 ) -> None:
     if executor is None:
-        width, in_flight = outlook.threads, 2 * outlook.threads + 1
-        workers = local_workers(outlook.threads, writer.folder, bar)
+        pace, in_flight = Pace(outlook.needs, outlook.threads), 2 * outlook.threads + 1
+        workers = local_workers(outlook.threads, writer.folder, bar, pace)
     else:
-        task_bytes = max((Needs.of([each]).disk / len(each.trials) for each in outlook.stretches), default=1)
-        width, in_flight = 16, max(2, min(_REMOTE_TASKS, int(_REMOTE_BYTES // task_bytes)))
+        pace = Pace(outlook.needs, _REMOTE_WIDTH)
+        task_bytes = schedule.largest_task(outlook.stretches, pace)
+        in_flight = max(2, min(_REMOTE_TASKS, int(_REMOTE_BYTES // task_bytes)))
         workers = remote_workers(executor, bar)
-    tasks = schedule.tasks(study, outlook.stretches, outlook.contents, width)
+    tasks = schedule.tasks(study, outlook.stretches, outlook.contents, pace)
     try:
         with workers as submit, contextlib.closing(_finished(submit, tasks, in_flight)) as finished:
             for batch in finished:

@@ -1,5 +1,6 @@
 """What is left to compute, cut into tasks, and what that will need."""
 
+import functools
 import itertools
 import shutil
 from collections.abc import Iterator
@@ -8,19 +9,29 @@ from pathlib import Path
 
 import numpy as np
 
-from fastbid.engine.recording import CURVE_POINTS, TRACE
+from fastbid.engine.recording import CURVE_POINTS, TRACE, trace_length
 from fastbid.engine.resources import batch_memory, batch_size, combined, size_text, threads_that_fit
 from fastbid.errors import InputError
-from fastbid.store.contents import Contents, in_shard
+from fastbid.store.contents import Contents, shard_trials
 from fastbid.store.records import CURVES, TOTALS, Totals
 from fastbid.study.plan import PlannedCell, study_oracle
 from fastbid.study.study import Study, cell_text
-from fastbid.study.unit import TRIAL_SECONDS, UNIT_SECONDS, Unit, wanted_trace
+from fastbid.study.unit import (
+    TRACED_ROUND_NANOSECONDS,
+    TRIAL_SECONDS,
+    UNIT_SECONDS,
+    Unit,
+    traced_trials,
+    wanted_trace,
+)
 
 ROW_BYTES = TOTALS.itemsize + len(CURVES) * CURVE_POINTS * 8
 # Tasks are about this long where trials allow: little is lost to a kill, and little to handing them out.
 _TASK_SECONDS = 0.2
 _TASKS_PER_THREAD = 8
+_SHORTEST_TASK = 0.01
+# A task's traces wait in memory until it ends.
+_TASK_TRACE_ROWS = 2**23 // TRACE.itemsize
 
 Task = list[Unit]
 
@@ -32,13 +43,19 @@ class Stretch:
     cell: PlannedCell
     labels: list[str]
     trials: range
-    trace_rows: int
+    traces: str
 
     @property
+    def trace_rows(self) -> int:
+        length = trace_length(self.cell.instance.T, whole=self.traces == "all")
+        return length * len(traced_trials(self.traces, self.trials)) * len(self.labels)
+
+    @functools.cached_property
     def trial_seconds(self) -> float:
         nanoseconds = self.cell.shared_cost.nanoseconds + sum(
             self.cell.costs[label].nanoseconds for label in self.labels
         )
+        nanoseconds += TRACED_ROUND_NANOSECONDS * len(self.labels) * (self.traces == "all")
         return 1e-9 * nanoseconds * self.cell.instance.T + TRIAL_SECONDS
 
     @property
@@ -60,23 +77,24 @@ def missing_stretches(
 ) -> list[Stretch]:
     """`stored` is in order of its cells."""
     stretches, stored_cells, labels = [], stored["cell"].copy(), list(study.policies)
-    every, step = np.arange(study.trials), contents.shard[1] if contents.shard else 1
+    begun = set(stored_cells.tolist())
     for cell in cells:
-        trials = every[in_shard(cell.key, every, contents.shard)]
-        wanted = wanted_trace(study.traces, cell.instance.T, every)
+        if not (trials := shard_trials(cell.key, study.trials, contents.shard)):
+            continue
+        if cell.key not in begun:
+            stretches.append(Stretch(cell, labels, trials, study.traces))
+            continue
+        wanted = wanted_trace(study.traces, cell.instance.T, range(study.trials))
         lacking = np.ones((study.trials, len(labels)), bool)
         rows = stored[stored_cells.searchsorted(cell.key) : stored_cells.searchsorted(cell.key, "right")]
-        for column, label in enumerate(labels if len(rows) else []):
+        for column, label in enumerate(labels):
             done = rows[(rows["policy"] == contents.policies[label].key) & (rows["trial"] < study.trials)]
             lacking[done["trial"], column] = done["trace_length"] < wanted[done["trial"]]
-        lacking = lacking[trials]
+        lacking = lacking[trials.start :: trials.step]
         changes = np.flatnonzero((lacking[1:] != lacking[:-1]).any(axis=1)) + 1
-        for first, end in itertools.pairwise([0, *changes, len(trials)] if len(trials) else []):
+        for first, end in itertools.pairwise([0, *changes, len(trials)]):
             if lacked := list(itertools.compress(labels, lacking[first])):
-                run = range(int(trials[first]), int(trials[end - 1]) + 1, step)
-                stretches.append(
-                    Stretch(cell, lacked, run, int(wanted[trials[first:end]].sum()) * len(lacked))
-                )
+                stretches.append(Stretch(cell, lacked, trials[first:end], study.traces))
     return stretches
 
 
@@ -130,24 +148,51 @@ def fitting_threads(stretches: list[Stretch], threads: int) -> int:
     return threads_that_fit(threads, memory(worst), 0, what, 'use a smaller grid or T, or oracle = "none"')
 
 
-def tasks(study: Study, stretches: list[Stretch], contents: Contents, threads: int) -> Iterator[Task]:
+class Pace:
+    """How much estimated work goes into a task. Estimates can be far out, above all for users' code."""
+
+    def __init__(self, needs: Needs, threads: int) -> None:
+        self._most = min(_TASK_SECONDS, max(_SHORTEST_TASK, needs.seconds / (threads * _TASKS_PER_THREAD)))
+        self.seconds = self._most
+
+    def start_small(self) -> None:
+        """For workers that report to `observe`."""
+        self.seconds = min(self._most, _SHORTEST_TASK)
+
+    def observe(self, task: Task, elapsed: float) -> None:
+        estimate = sum(unit.seconds for unit in task)
+        self.seconds = min(self._most, 4 * self.seconds, estimate * 2 * _TASK_SECONDS / max(elapsed, 1e-6))
+
+
+def largest_task(stretches: list[Stretch], pace: Pace) -> float:
+    """About how many bytes a task may return."""
+    sizes = [1.0]
+    for stretch in stretches:
+        trial_bytes = Needs.of([stretch]).disk / len(stretch.trials)
+        most = min(pace.seconds / stretch.trial_seconds * trial_bytes, 2 * _TASK_TRACE_ROWS * TRACE.itemsize)
+        sizes.append(max(trial_bytes, most))
+    return max(sizes)
+
+
+def tasks(study: Study, stretches: list[Stretch], contents: Contents, pace: Pace) -> Iterator[Task]:
     """The longest trials first, so that short ones fill the end."""
-    oracle, total = study_oracle(study), sum(stretch.seconds for stretch in stretches)
-    target = min(_TASK_SECONDS, total / (threads * _TASKS_PER_THREAD))
+    oracle = study_oracle(study)
     task: Task = []
-    seconds = 0.0
+    seconds = trace_rows = 0.0
     for stretch in sorted(stretches, key=lambda stretch: -stretch.trial_seconds):
-        cell, each = stretch.cell, stretch.trial_seconds
+        cell, left = stretch.cell, stretch.trials
         policies = {contents.policies[label].key: cell.policies[label] for label in stretch.labels}
-        cost = combined([cell.shared_cost, *cell.costs.values()])
-        size = max(1, min(batch_size(cell.instance.T, cost), int(max(target, 0.01) / each)))
-        for first in range(0, len(stretch.trials), size):
-            trials = stretch.trials[first : first + size]
-            estimate = stretch.seconds * len(trials) / len(stretch.trials)
-            task.append(Unit(cell.key, cell.source, policies, oracle, trials, study.traces, estimate))
-            seconds += estimate
-            if seconds >= target / 2:
+        batch = batch_size(cell.instance.T, combined([cell.shared_cost, *cell.costs.values()]))
+        while left:
+            size = max(1, min(batch, int(pace.seconds / stretch.trial_seconds)))
+            trials, left = left[:size], left[size:]
+            share = len(trials) / len(stretch.trials)
+            task.append(
+                Unit(cell.key, cell.source, policies, oracle, trials, study.traces, share * stretch.seconds)
+            )
+            seconds, trace_rows = seconds + task[-1].seconds, trace_rows + share * stretch.trace_rows
+            if seconds >= pace.seconds / 2 or trace_rows >= _TASK_TRACE_ROWS:
                 yield task
-                task, seconds = [], 0.0
+                task, seconds, trace_rows = [], 0.0, 0.0
     if task:
         yield task

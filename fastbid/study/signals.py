@@ -1,5 +1,6 @@
 """Ctrl-C and SIGTERM, held back until what has finished is stored."""
 
+import os
 import signal
 import threading
 import time
@@ -14,7 +15,7 @@ class Stopped(BaseException):
 
 
 class HeldSignals:
-    """Notes a signal, and hands it to its former handler on leaving.
+    """From `hold` on, notes a signal, and hands it to its former handler on leaving.
 
     An exception raised from a handler could land inside h5py or a finaliser, where it is lost.
     """
@@ -23,17 +24,22 @@ class HeldSignals:
         self._received: int | None = None
         self._deadline = float("inf")
         self._former: dict[int, Any] = {}
+        self._process = os.getpid()
 
     def __enter__(self) -> Self:
+        return self
+
+    def hold(self) -> None:
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
                     self._former[number] = signal.signal(number, self._note)
-        return self
 
     def _note(self, number: int, frame: object) -> None:
         self._received = number
         self._deadline = min(self._deadline, time.monotonic() + _GRACE_SECONDS)
+        if os.getpid() != self._process:  # a forked worker, which has nothing to store
+            self._hand_back()
 
     def check(self) -> None:
         if self._received:
@@ -43,10 +49,17 @@ class HeldSignals:
         if time.monotonic() > self._deadline:
             raise Stopped
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def _hand_back(self) -> None:
         for number, handler in self._former.items():
             signal.signal(number, handler)
         if self._received:
             signal.raise_signal(self._received)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            self._hand_back()
             if isinstance(error, Stopped):
-                raise KeyboardInterrupt from None
+                raise KeyboardInterrupt
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note("What was finished is stored, and the same call goes on from there.")
+            raise interrupt from None

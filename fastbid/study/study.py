@@ -13,7 +13,7 @@ import tomli_w
 from pydantic import BeforeValidator, Field, PlainValidator
 
 from fastbid import catalog
-from fastbid.description import Count, Description, suggest
+from fastbid.description import Count, Description, Whole, suggest
 from fastbid.errors import InputError
 from fastbid.instances.base import BUDGET_NAMES, Instance
 from fastbid.policies.base import Policy
@@ -22,6 +22,7 @@ from fastbid.user.code import importing_from, is_reference, load_function
 
 BUILT_IN = Path(__file__).parents[1] / "studies"
 MAX_CELLS = 10**6
+_MAX_FILE_BYTES = 2**25
 
 
 def built_in_studies() -> dict[str, Path]:
@@ -44,6 +45,9 @@ def _instance(given: Any) -> dict[str, Any]:
     name = table.get("name")
     if name is None:
         raise ValueError(f'needs a name: one of {", ".join(catalog.INSTANCES)}, or "my_module:my_function"')
+    # In TOML, whatever follows a heading belongs to it.
+    if astray := table.keys() & {"seed", "trials", "oracle", "traces", "conjecture"}:
+        raise ValueError(f"{min(astray)} belongs to the whole study; move it above the first [heading]")
     if callable(name) or is_reference(name):
         return table | {"name": load_function(name)}
     catalog.find(catalog.INSTANCES, name, "instance")
@@ -51,7 +55,7 @@ def _instance(given: Any) -> dict[str, Any]:
 
 
 def _labelled_policies(given: Any) -> dict[str, Policy]:
-    if isinstance(given, Mapping) and "name" not in given:
+    if isinstance(given, Mapping) and not isinstance(given.get("name"), str):
         pairs = list(given.items())
     else:
         listed = given if isinstance(given, list | tuple) else [given]
@@ -86,7 +90,7 @@ class Study(Description):
     policies: dict[str, Policy]
     sweep: Annotated[dict[str, list[Any]], PlainValidator(_choices)] = Field(default_factory=dict)
     worst_of: Annotated[dict[str, list[Any]], PlainValidator(_choices)] = Field(default_factory=dict)
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 0
     trials: Annotated[Count, Field(le=10**9)] = 32
     oracle: Annotated[
         Literal["lipschitz", "constant", "omniscient", "none"], BeforeValidator(lambda name: name or "none")
@@ -126,23 +130,28 @@ class Study(Description):
                     f"{path} is neither a study file nor a built-in study; {suggest(str(path), known)}"
                 )
             file = known[str(path)]
+        if file.stat().st_size > _MAX_FILE_BYTES:
+            raise InputError(f"{path} is too large to be a study; name a TOML file")
         try:
             text = file.read_text(encoding="utf-8-sig")
             with importing_from(file.resolve().parent):
                 return cls.from_text(text)
         except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text; save the study as UTF-8") from None
+            raise InputError(f"{path} is not UTF-8 text; name a TOML file that is saved as UTF-8") from None
         except InputError as error:
             raise InputError(f"{path}: {str(error).removeprefix('Study: ')}") from None
 
     @classmethod
     def from_text(cls, text: str) -> Self:
         try:
-            return cls(**tomllib.loads(text))
+            table = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
             line = re.search(r"at line (\d+)", str(error))
             shown = f": {text.split(chr(10))[int(line[1]) - 1].strip()}" if line else ""
-            raise InputError(f"not valid TOML: {error}{shown}") from None
+            raise InputError(f"not valid TOML: {error}{shown[:100]}") from None
+        if isinstance(table.get("policy"), dict):
+            table["policy"] = [table["policy"]]  # [policy] for [[policy]]
+        return cls(**table)
 
     def to_text(self) -> str:
         """As a study file."""

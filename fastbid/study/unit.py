@@ -11,10 +11,13 @@ from fastbid.engine.recording import CURVE_POINTS, Trace, Tracing, trace_length
 from fastbid.instances.base import Seeded
 from fastbid.oracles.base import Oracle
 from fastbid.policies.base import Policy
+from fastbid.rounds import Integers
 from fastbid.store.records import CURVES, MEASURES, TOTALS, Records
 
 # What a unit costs beside its rounds: setting up, and each trial's generator and row.
-UNIT_SECONDS, TRIAL_SECONDS = 2e-4, 1e-5
+UNIT_SECONDS, TRIAL_SECONDS = 5e-4, 2e-5
+# Sampling a round's bid, and writing its row twice.
+TRACED_ROUND_NANOSECONDS = 500.0
 
 
 @dataclass(frozen=True)
@@ -32,32 +35,40 @@ class Unit:
         return self.source.instance.T * len(self.trials) * len(self.policies)
 
 
-def wanted_trace(traces: str, T: int, trial: np.ndarray) -> np.ndarray:
+def traced_trials(traces: str, trials: range) -> range:
+    """Those that a study records, which come first."""
+    return trials[: {"all": len(trials), "first": int(0 in trials), "none": 0}[traces]]
+
+
+def wanted_trace(traces: str, T: int, trials: range) -> Integers:
     """How many rounds of each trial a study records."""
-    return np.where((trial == 0) | (traces == "all"), trace_length(T, whole=traces == "all"), 0) * (
-        traces != "none"
-    )
+    lengths = np.zeros(len(trials), np.int64)
+    lengths[: len(traced_trials(traces, trials))] = trace_length(T, whole=traces == "all")
+    return lengths
+
+
+def _grid(policy: Policy) -> float:
+    """The fit warns of a coarse grid. A user's own `grid` may be anything."""
+    grid = getattr(policy, "grid", None)
+    return grid if isinstance(grid, int) else np.nan
 
 
 def run_unit(
     unit: Unit, folder: Path | None = None, tick: Callable[[float], None] = lambda share: None
 ) -> Records:
     """Long traces wait in `folder`."""
-    shape, trials = (len(unit.policies), len(unit.trials)), np.array(unit.trials)
+    shape = len(unit.policies), len(unit.trials)
     totals, curves = np.zeros(shape, TOTALS), np.empty((len(CURVES), *shape, CURVE_POINTS))
-    totals["cell"], totals["policy"], totals["trial"] = (
-        unit.cell,
-        np.array(list(unit.policies))[:, None],
-        trials,
-    )
-    totals["trace_length"] = lengths = wanted_trace(unit.traces, unit.source.instance.T, trials)
+    totals["cell"], totals["trial"] = unit.cell, unit.trials
+    totals["policy"] = [[key] for key in unit.policies]
+    totals["trace_length"] = lengths = wanted_trace(unit.traces, unit.source.instance.T, unit.trials)
     totals["trace_start"] = starts = totals["trace_length"].cumsum().reshape(shape) - lengths
     records = Records(totals.reshape(-1), curves.reshape(len(CURVES), -1, CURVE_POINTS), folder)
 
     def write(policy: int, trial: int, first_row: int, rows: Trace) -> None:
         records.write_trace(int(starts[policy, unit.trials.index(trial)]) + first_row, rows)
 
-    traced = unit.trials[: np.count_nonzero(lengths)]
+    traced = traced_trials(unit.traces, unit.trials)
     tracing = Tracing(traced, unit.traces == "all", unit.source.key, write) if traced else None
     policies = list(unit.policies.values())
     played = play(unit.source, unit.trials, policies, unit.oracle, tracing=tracing, sum_sigma=True, tick=tick)
@@ -72,7 +83,7 @@ def run_unit(
         "oracle_gap": played.oracle_gap,
         "win_rate": np.array([earned.wins for earned in played.policies]) / unit.source.instance.T,
         "spend": np.array([earned.spend for earned in played.policies]),
-        "grid": np.array([[getattr(policy, "grid", None) or np.nan] for policy in policies]),
+        "grid": np.array([[_grid(policy)] for policy in policies]),
     }
     measured |= {
         name: played.sums[name] - reward for name in ("pseudo_regret", "paired_regret") if name in played.sums

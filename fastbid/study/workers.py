@@ -3,28 +3,27 @@
 import contextlib
 import functools
 import pickle
-import sys
-import sysconfig
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import fastbid
 from fastbid.errors import InputError
 from fastbid.store.records import Records
 from fastbid.study.progress import Progress
-from fastbid.study.schedule import Task
+from fastbid.study.schedule import Pace, Task
 from fastbid.study.unit import Unit, run_unit
-from fastbid.user.code import loaded_modules
+from fastbid.user.modules import own_modules
 
 Submit = Callable[[Task], "Future[list[Records]]"]
 
 
 @contextlib.contextmanager
-def local_workers(threads: int, folder: Path, progress: Progress) -> Iterator[Submit]:
+def local_workers(threads: int, folder: Path, progress: Progress, pace: Pace) -> Iterator[Submit]:
     pool, stopped = ThreadPoolExecutor(threads, "fastbid"), threading.Event()
+    pace.start_small()
 
     def tick(unit: Unit, share: float) -> None:
         if stopped.is_set():
@@ -32,7 +31,10 @@ def local_workers(threads: int, folder: Path, progress: Progress) -> Iterator[Su
         progress.advance(share * unit.seconds, share * unit.rounds)
 
     def run_task(task: Task) -> list[Records]:
-        return [run_unit(unit, folder, functools.partial(tick, unit)) for unit in task]
+        start = time.monotonic()
+        finished = [run_unit(unit, folder, functools.partial(tick, unit)) for unit in task]
+        pace.observe(task, time.monotonic() - start)
+        return finished
 
     try:
         yield functools.partial(pool.submit, run_task)
@@ -56,26 +58,11 @@ def remote_workers(executor: Executor, progress: Progress) -> Iterator[Submit]:
         return future
 
     with contextlib.ExitStack() as stack:
-        for module in _uninstalled(loaded_modules()):
+        for module in own_modules():
             if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
         yield submit
-
-
-def _uninstalled(names: set[str]) -> list[Any]:
-    """Users' modules, and the modules beside them, which a worker cannot be expected to import."""
-    installed = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
-    files = {
-        name: Path(file)
-        for name, module in list(sys.modules.items())
-        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
-    }
-    folders = {files[name].parent for name in names & files.keys()}
-    folders = {folder for folder in folders if not any(map(folder.is_relative_to, installed))}
-    return [
-        sys.modules[name] for name, file in files.items() if file.parent in folders and name != "__main__"
-    ]
 
 
 def _run_packed(version: str, packed: bytes) -> list[Records]:

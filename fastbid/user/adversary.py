@@ -12,17 +12,26 @@ import numpy as np
 from fastbid import catalog
 from fastbid.auctions import Auctions
 from fastbid.description import suggest
+from fastbid.engine.resources import threads_that_fit
 from fastbid.errors import InputError
 from fastbid.instances.base import Generators, Instance
 from fastbid.instances.theory import minimax_rate
 from fastbid.randomness import trial_generator
 from fastbid.rounds import Drawn, Floats, Rounds, Setting, spans
 from fastbid.store.records import MEASURES
-from fastbid.user.code import fingerprint, plain, reference_to
+from fastbid.user.fingerprint import fingerprint, plain, reference_to
 from fastbid_kernels.auction import settle_bids
 
 _ANSWERS = ("price", "value", "hint", "sigma", "context", "hidden_sigma", "best_bid")
 _COLUMNS = {"policy", "cell", "trial", "floor", "theory", "planned", "study", *MEASURES}
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(isinstance(key, str) and _is_plain(each) for key, each in value.items())
+    if isinstance(value, list | tuple | np.ndarray):
+        return all(map(_is_plain, value))
+    return isinstance(value, str | int | float | np.integer | np.floating | np.bool_)
 
 
 class Adversary(Instance):
@@ -40,21 +49,32 @@ class Adversary(Instance):
     @classmethod
     def of(cls, function: Callable[..., Any], parameters: Mapping[str, Any]) -> Self:
         name, signature = reference_to(function), inspect.signature(plain(function))
+        for key, value in parameters.items():
+            if not _is_plain(value):
+                raise InputError(
+                    f"{name}: results store each parameter, so {key} should be a number, text, or a list or "
+                    "table of them"
+                )
         arguments = catalog.spell(dict(parameters))
-        T = cls(T=arguments.pop("T", None), function=function, arguments={}).T
+        horizon = {"T": arguments.pop("T")} if "T" in arguments else {}
+        T = cls(**horizon, function=function, arguments={}).T
         known = list(signature.parameters)[1:]
         if "L" not in known and "sigma" in arguments:
             arguments.pop("L", None)  # as `parameters` derives it
         try:
             bound = signature.bind(None, T=T, **arguments)
         except TypeError as error:
-            unknown = next((key for key in arguments if key not in known), None)
-            mend = suggest(unknown, known) if unknown else "write it as function(generator, T, …)"
-            raise InputError(f"{name}: {error}; {mend}") from None
+            if "T" not in known:
+                raise InputError(f"{name} should be written as function(generator, T, …)") from None
+            if unknown := arguments.keys() - known:
+                raise InputError(
+                    f"{name}: unknown key {min(unknown)!r}; {suggest(min(unknown), known)}"
+                ) from None
+            raise InputError(f"{name}: {error}; give it in [instance] or [sweep]") from None
         bound.apply_defaults()
-        defaults = {key: catalog.spell(bound.arguments[key]) for key in known if key != "T"}
+        defaults = {key: bound.arguments[key] for key in known if key != "T"}
         arguments = {
-            key: value for key, value in defaults.items() if isinstance(value, str | int | float | list)
+            key: value for key, value in defaults.items() if isinstance(value, str | int | float)
         } | arguments
         if taken := arguments.keys() & _COLUMNS:
             raise InputError(f"{name}: results have a column named {min(taken)!r}; rename that parameter")
@@ -77,6 +97,8 @@ class Adversary(Instance):
     @functools.cached_property
     def _shown(self) -> Setting:
         """What a trial shows, found by drawing one."""
+        what = f"a trial of {reference_to(self.function)}, which returns all T = {self.T:,} rounds at once,"
+        threads_that_fit(1, self.bytes_per_round * self.T, 0, what, "use a smaller T")
         return self._trial(trial_generator(0, 0))[0].setting
 
     def setting(self) -> Setting:
@@ -105,7 +127,9 @@ class Adversary(Instance):
                     for key in _ANSWERS[-2:]
                     if answer.get(key) is not None
                 }
-                answer = Auctions(**{key: answer.get(key) for key in _ANSWERS[:-2]})
+                if "price" not in answer:
+                    raise InputError("it should return a price for each round")
+                answer = Auctions(**{key: answer[key] for key in answer if key not in _ANSWERS[-2:]})
             if not isinstance(answer, Auctions):
                 raise InputError("it should return a dict with at least a price, or fastbid.Auctions")
             if (answer.trials, answer.T, answer.scale) != (1, self.T, 1.0):
@@ -124,10 +148,9 @@ class Adversary(Instance):
 
     def draw(self, generators: Generators) -> Iterator[Drawn]:
         auctions, extras = zip(*map(self._trial, generators), strict=True)
-        if any(each.setting.hint != self._shown.hint for each in auctions):
-            raise InputError(
-                f"{reference_to(self.function)} should show the same kind of hint in every trial"
-            )
+        shown = {(each.hint, each.context_columns) for each in (self._shown, *(a.setting for a in auctions))}
+        if len(shown) > 1 or any(each.keys() != extras[0].keys() for each in extras):
+            raise InputError(f"{reference_to(self.function)} should return the same keys in every trial")
         for (start, end), *pieces in zip(
             spans(self.T), *(each.chunks(range(1)) for each in auctions), strict=True
         ):

@@ -13,6 +13,7 @@ from fastbid.instances.base import Instance
 from fastbid.policies.base import Policy
 from fastbid.study.draw import draw
 from fastbid.study.study import Study, make_instance
+from fastbid.user.code import is_reference, load
 from fastbid.user.loops import UserExperts
 from fastbid.user.policy import CustomPolicy
 
@@ -26,9 +27,12 @@ def check(subject: Any, /, **parameters: Any) -> list[str]:
 
     For a policy, the parameters are those of the `iid` rounds that it is tried on, such as `hint="point"`.
     """
-    if isinstance(subject, Policy | type) or (
-        isinstance(subject, str) and subject.partition(":")[0] in catalog.POLICIES
-    ):
+    if is_reference(subject):
+        subject = load(subject)
+    if isinstance(subject, type) and issubclass(subject, Policy):
+        subject = subject()
+    named = isinstance(subject, str) and subject not in catalog.INSTANCES
+    if named or isinstance(subject, Policy | type) or hasattr(subject, "bid"):
         defaults = {"T": _ROUNDS, "value": "uniform", "sigma": 0.05}
         return _check_policy(catalog.as_policy(subject), draw("iid", trials=2, **defaults | parameters))
     study = Study(instance=subject, policies="hedge")
@@ -37,8 +41,8 @@ def check(subject: Any, /, **parameters: Any) -> list[str]:
 
 def _check_policy(policy: Policy, auctions: Auctions) -> list[str]:
     name = type(policy).__name__
-    _check_range(policy, auctions)
     first, again = (simulate(policy, auctions, oracle=None, threads=1, trace=True).trace for _ in range(2))
+    _check_range(policy, auctions)
     assert first is not None and again is not None
     if not all(np.array_equal(first[field], again[field]) for field in ("bid", "reward")):
         raise InputError(
@@ -46,9 +50,9 @@ def _check_policy(policy: Policy, auctions: Auctions) -> list[str]:
             "and return (bids, probabilities) instead of drawing random numbers"
         )
     second = {
-        name: first[name][1]
-        for name in ("price", "value", "hint", "sigma")
-        if not np.isnan(first[name]).any()
+        column: first[column][1]
+        for column in ("price", "value", "hint", "sigma")
+        if not np.isnan(first[column]).any()
     }
     alone = simulate(policy, Auctions(**second), oracle=None).reward[0]
     if not math.isclose(alone, first["reward"][1].sum(), rel_tol=1e-9):

@@ -1,25 +1,30 @@
-"""Finding a user's code by name, and noticing when it has changed."""
+"""Finding a user's code by name."""
 
 import contextlib
 import contextvars
-import hashlib
 import importlib
 import inspect
 import re
 import sys
-import types
+import traceback
 from collections.abc import Callable, Iterator
+from importlib.machinery import PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import PlainValidator
 
+from fastbid.description import suggest
 from fastbid.errors import InputError
+from fastbid.user.fingerprint import fingerprint, plain, reference_to
+from fastbid.user.modules import is_edited, is_own, with_imports
 
 _REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
-_SOURCES: dict[str, tuple[Any, bytes]] = {}
 _BUILT_IN_ONLY = contextvars.ContextVar("built_in_only", default=False)
+_FOLDER: contextvars.ContextVar[Path | None] = contextvars.ContextVar("folder", default=None)
+# Users' modules that were imported here, and not by the user.
+_IMPORTED: dict[str, ModuleType] = {}
 
 
 def is_reference(name: Any) -> bool:
@@ -37,29 +42,86 @@ def built_in_only() -> Iterator[None]:
         _BUILT_IN_ONLY.reset(token)
 
 
+@contextlib.contextmanager
+def importing_from(folder: Path | None) -> Iterator[None]:
+    """Look for modules in `folder` first, and read anew those that have been edited."""
+    added = [] if folder is None else [str(folder)]
+    sys.path[:0] = added
+    importlib.invalidate_caches()
+    token = _FOLDER.set(folder)
+    try:
+        _forget_stale_modules()
+        yield
+    finally:
+        _FOLDER.reset(token)
+        for entry in added:
+            sys.path.remove(entry)
+
+
+def _is_shadowed(module: ModuleType) -> bool:
+    """Whether the folder has another module of this name."""
+    name, folder = module.__name__.partition(".")[0], _FOLDER.get()
+    beside = PathFinder.find_spec(name, [str(folder)]) if folder else None
+    file = getattr(sys.modules.get(name), "__file__", None)
+    return bool(beside and beside.origin and Path(beside.origin).resolve() != Path(file or "").resolve())
+
+
+def _forget_stale_modules() -> None:
+    stale = [
+        name
+        for name, module in _IMPORTED.items()
+        if any(is_edited(each) or _is_shadowed(each) for each in with_imports(module))
+    ]
+    for name in stale:
+        if sys.modules.get(name) is _IMPORTED.pop(name):
+            del sys.modules[name]
+
+
 def load(reference: str) -> Any:
+    """What a user's `module:name` stands for."""
     if _BUILT_IN_ONLY.get():
         raise InputError(
             f"this needs {reference}, and a results file never imports code: pass study=Study.from_file(…)"
         )
-    return import_named(reference)
-
-
-def import_named(reference: str) -> Any:
-    module, _, name = reference.partition(":")
-    try:
-        found: Any = importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        if not f"{module}.".startswith(f"{error.name}."):
-            raise
-        raise InputError(
-            f"{reference}: no module {module!r}; put {module}.py beside the study file"
-        ) from None
+    module_name, _, name = reference.partition(":")
+    found: Any = _import(module_name, reference)
     for part in name.split("."):
         if not hasattr(found, part):
-            raise InputError(f"{reference}: {module} defines no {name!r}")
+            own = [
+                key for key, value in vars(found).items() if getattr(value, "__module__", "") == module_name
+            ]
+            raise InputError(f"{reference}: {module_name} defines no {name!r}; {suggest(part, own)}")
         found = getattr(found, part)
+    fingerprint(found)  # while the file still is what was imported
     return found
+
+
+def _import(name: str, reference: str) -> ModuleType:
+    before, caching = set(sys.modules), sys.dont_write_bytecode
+    # Cached bytecode misses an edit that keeps the file's size and its second.
+    sys.dont_write_bytecode = True
+    try:
+        module = importlib.import_module(name)
+    except Exception as error:
+        raise InputError(f"{reference}: {_import_problem(name, error)}") from error
+    finally:
+        sys.dont_write_bytecode = caching
+        new = {key: sys.modules[key] for key in sys.modules.keys() - before if is_own(sys.modules[key])}
+        _IMPORTED.update(new)
+        for each in new.values():
+            with_imports(each)
+    if name != "__main__" and _is_shadowed(module):
+        raise InputError(f"{reference}: Python has already imported another {name!r}; rename your module")
+    return module
+
+
+def _import_problem(name: str, error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+        file = name.removesuffix(".py").replace(".", "/")
+        return f"no module {name!r}; put {file}.py beside the study file, and name it without .py"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+    place = f" at line {frames[0].lineno} of {Path(frames[0].filename).name}" if frames else ""
+    return f"importing it failed{place}, with {type(error).__name__}: {error}"
 
 
 def load_function(function: Any) -> Callable[..., Any]:
@@ -76,104 +138,11 @@ def _load_functions(functions: Any) -> tuple[Callable[..., Any], ...]:
 Functions = Annotated[tuple[Callable[..., Any], ...], PlainValidator(_load_functions)]
 
 
-@contextlib.contextmanager
-def importing_from(folder: Path | None) -> Iterator[None]:
-    """Look for modules in `folder` first."""
-    added = [] if folder is None else [str(folder)]
-    sys.path[:0] = added
-    importlib.invalidate_caches()
+def require_arguments(function: Any, arguments: str, mend: str) -> None:
+    """Refuse a function that cannot be called with these comma-separated arguments."""
     try:
-        yield
-    finally:
-        for entry in added:
-            sys.path.remove(entry)
-
-
-def plain(function: Any) -> Any:
-    """The Python function behind a jitted one."""
-    return getattr(function, "py_func", function)
-
-
-def reference_to(code: Any) -> str:
-    code = plain(code)
-    named = code if hasattr(code, "__qualname__") else type(code)
-    return f"{named.__module__}:{named.__qualname__}"
-
-
-def fingerprint(code: Any) -> str:
-    """Changes when the defining module's file does; in a script or notebook, when the code itself does."""
-    digest, seen = hashlib.sha256(), set()
-
-    def add(thing: Any) -> None:
-        thing = plain(getattr(thing, "__func__", thing))
-        if isinstance(thing, np.ndarray):
-            digest.update(thing.tobytes())
-        elif isinstance(thing, str | bytes | int | float | complex | np.generic | None):
-            digest.update(repr(thing).encode())
-        elif id(thing) not in seen:
-            seen.add(id(thing))
-            kept.append(thing)
-            for part in _ingredients(thing):
-                add(part)
-
-    kept: list[Any] = []  # so that no id is used twice
-    add(code)
-    return digest.hexdigest()[:16]
-
-
-def _ingredients(thing: Any) -> list[Any]:
-    """What decides the behaviour of a piece of code, or of a value that it uses."""
-    if isinstance(thing, list | tuple):
-        return list(thing)
-    if isinstance(thing, set | frozenset):
-        return sorted(map(repr, thing))
-    if isinstance(thing, dict):
-        return list(thing.items())
-    if isinstance(thing, types.CodeType):
-        return [thing.co_code, thing.co_names, thing.co_consts]
-    if isinstance(thing, types.ModuleType):
-        return [thing.__name__]
-    if not isinstance(thing, type | types.FunctionType):
-        bound = [getattr(thing, part, None) for part in ("func", "args", "keywords", "__dict__")]
-        return [type(thing), *bound]
-
-    package = thing.__module__.partition(".")[0]
-    if package in {"fastbid", "numpy", "numba", "pydantic", "scipy", *sys.stdlib_module_names} - {"__main__"}:
-        return [reference_to(thing)]
-    path = getattr(sys.modules.get(thing.__module__), "__file__", None)
-    cells = [cell.cell_contents for cell in getattr(thing, "__closure__", None) or ()]
-    if path and package != "__main__":
-        return [
-            _loaded_source(thing.__module__, path),
-            thing.__qualname__,
-            cells,
-            getattr(thing, "__bases__", ()),
-        ]
-    if isinstance(thing, type):
-        defaults = {name: field.default for name, field in getattr(thing, "model_fields", {}).items()}
-        members = {
-            name: member
-            for name, member in vars(thing).items()
-            if not name.startswith(("__", "_abc", "model_"))
-        }
-        return [thing.__bases__, defaults, members]
-    used = [thing.__globals__[name] for name in _global_names(thing.__code__) if name in thing.__globals__]
-    return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used]
-
-
-def _global_names(code: types.CodeType) -> list[str]:
-    nested = [constant for constant in code.co_consts if inspect.iscode(constant)]
-    return [*code.co_names, *(name for inner in nested for name in _global_names(inner))]
-
-
-def _loaded_source(module: str, path: str) -> bytes:
-    """The module's file as it was when first asked for: an edit counts only once the module is reloaded."""
-    spec = sys.modules[module].__spec__
-    if module not in _SOURCES or _SOURCES[module][0] is not spec:
-        _SOURCES[module] = spec, Path(path).read_bytes()
-    return _SOURCES[module][1]
-
-
-def loaded_modules() -> set[str]:
-    """The modules whose code has been fingerprinted."""
-    return set(_SOURCES)
+        inspect.signature(plain(function)).bind(*arguments.split(","))
+    except TypeError:
+        raise InputError(f"{reference_to(function)} is called with ({arguments}): {mend}") from None
+    except ValueError:
+        return  # compiled functions may have no signature

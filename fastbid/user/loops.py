@@ -1,17 +1,22 @@
 """Calling users' functions one round at a time: in a compiled loop where they are jitted, else in Python."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.errors import NumbaError
 from numba.extending import is_jitted, overload
 
 from fastbid.errors import InputError
 from fastbid.rounds import Floats, Rounds, Setting
-from fastbid.user.code import reference_to
+from fastbid.user.code import require_arguments
+from fastbid.user.fingerprint import reference_to
+
+_UNEVEN = "an expert function must return the same number of bids in every round"
 
 
 @functools.cache
@@ -19,9 +24,26 @@ def _compiled(loop: Callable[..., Any]) -> Any:
     return numba.njit(nogil=True, fastmath=False)(loop)
 
 
+@contextlib.contextmanager
+def _explaining_numba(*functions: Any) -> Iterator[None]:
+    try:
+        yield
+    except NumbaError as error:
+        raise InputError(
+            f"Numba cannot compile {' with '.join(map(reference_to, functions))}. Keep to numbers, arrays and "
+            f"tuples of them, in a policy's state too, or remove numba.njit.\n{error}"
+        ) from None
+
+
 def looping(loop: Callable[..., Any], *functions: Any) -> Callable[..., Any]:
     """`loop` with `functions` as its first arguments, compiled if they all are."""
-    return functools.partial(_compiled(loop) if all(map(is_jitted, functions)) else loop, *functions)
+    chosen = _compiled(loop) if all(map(is_jitted, functions)) else loop
+
+    def call(*arguments: Any) -> Any:
+        with _explaining_numba(*functions):
+            return chosen(*functions, *arguments)
+
+    return call
 
 
 def call_cost(*functions: Any) -> float:
@@ -44,12 +66,15 @@ def _rate_loop(rate: Any, first: int, size: float, spread: Floats, rates: Floats
 
 
 def scheduled_rates(rate: Any, first: int, size: float, spread: Floats) -> Floats:
+    require_arguments(rate, "t, n, spread", "let the rate function take all three")
     rates = np.empty_like(spread)
     looping(_rate_loop, rate)(first, size, spread, rates)
     return rates
 
 
 def _put(bids: Any, trial: int, t: int, given: Any) -> None:
+    if (1 if isinstance(given, float) else np.size(given)) != len(bids):
+        raise InputError(_UNEVEN)
     bids[:, trial, t] = given
 
 
@@ -60,7 +85,7 @@ def _put_compiled(bids: Any, trial: Any, t: Any, given: Any) -> Any:
 
     def several(bids: Any, trial: Any, t: Any, given: Any) -> None:
         if len(given) != len(bids):
-            raise ValueError("an expert function must return the same number of bids in every round")
+            raise InputError(_UNEVEN)
         for i in range(len(bids)):
             bids[i, trial, t] = given[i]
 
@@ -79,7 +104,14 @@ class UserExperts:
     def __init__(self, function: Callable[..., Any], setting: Setting) -> None:
         self._function = function
         hint, sigma = 0.25 if setting.hint else math.nan, 0.125 if setting.hint == "interval" else math.nan
-        trial_bids = np.asarray(function(1.0, hint, sigma), dtype=float)
+        require_arguments(function, "value, hint, sigma", "let the expert function take all three")
+        with _explaining_numba(function):
+            answer = function(1.0, hint, sigma)
+        trial_bids = np.asarray(answer)
+        if trial_bids.dtype.kind not in "iuf" or trial_bids.ndim > 1 or not trial_bids.size:
+            raise InputError(
+                f"the expert {reference_to(function)} returned {answer!r}: return a bid, or a flat sequence of bids"
+            )
         self._refuse_nan(trial_bids)
         self.count = trial_bids.size
 

@@ -6,17 +6,33 @@ from typing import Any, Self
 
 import numba
 import numpy as np
+from numba.core.dispatcher import Dispatcher
 from numba.extending import is_jitted, overload
+from pydantic import ConfigDict
 
 from fastbid.errors import InputError
 from fastbid.policies.base import Cost, Learner, Policy, State, empty_outcome
 from fastbid.rounds import Floats, Rounds, Setting
+from fastbid.user.code import require_arguments
+from fastbid.user.fingerprint import fingerprint
 from fastbid.user.loops import looping, shown
 from fastbid_kernels.auction import clip, settle
 from fastbid_kernels.jit import kernel
 from fastbid_kernels.pool import BID, RATE, REWARD, WIN
 
 _SAME_SUM = 1e-6
+_METHODS = {
+    "start": "setting",
+    "bid": "state, value, hint, sigma",
+    "observe": "state, value, hint, sigma, price",
+}
+_USE_STATE = (
+    "one policy object serves every trial. Declare parameters as in `rate: float = 0.1`, return what it learns "
+    "from start(self, setting), and change that `state` in observe"
+)
+_IN_PLACE = (
+    "observe should change its state in place and return nothing: let start return an array, list or dict"
+)
 
 
 class CustomPolicy(Policy):
@@ -25,6 +41,17 @@ class CustomPolicy(Policy):
     `bid` returns one bid, or `(bids, probabilities)`; it is never shown the price. What the rounds do not show is
     NaN. If `bid` and `observe` are both `staticmethod`s under `numba.njit`, the rounds run in a compiled loop.
     """
+
+    # Attributes of these types need no annotation, and are then constants.
+    model_config = ConfigDict(ignored_types=(int, float, str, tuple, np.ndarray, Dispatcher))
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        if "__init__" in vars(cls):
+            raise InputError(f"{cls.__name__} cannot have an __init__: {_USE_STATE}")
+        super().__init_subclass__(**options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise InputError(f"{type(self).__name__} cannot set self.{name}: {_USE_STATE}")
 
     def start(self, setting: Setting) -> Any:
         """The state of one trial, which `observe` changes in place. `setting` has T, L, K, q and `hint`."""
@@ -37,9 +64,31 @@ class CustomPolicy(Policy):
         """Learn from a finished round."""
 
     def resolve(self, setting: Setting) -> Self:
-        if type(self).bid is CustomPolicy.bid:
-            raise InputError(f"{type(self).__name__} needs a method bid(self, state, value, hint, sigma)")
+        kind = type(self)
+        if kind.bid is CustomPolicy.bid:
+            raise InputError(f"{kind.__name__} needs a method bid(self, {_METHODS['bid']})")
+        if kind.observe is CustomPolicy.observe and (other := {"update", "learn"} & vars(kind).keys()):
+            raise InputError(f"{kind.__name__}.{min(other)} would never be called; name it observe")
+        for name, arguments in _METHODS.items():
+            method = getattr(self, name)
+            if is_jitted(getattr(method, "__func__", None)):
+                raise InputError(
+                    f"{kind.__name__}.{name} cannot take self under numba.njit: put @staticmethod above "
+                    "@numba.njit, and have start put the parameters in the state"
+                )
+            require_arguments(method, arguments, f"write it as {name}(self, {arguments})")
         return self
+
+    def _attributes(self) -> str:
+        """A hash of what a policy could change in place, and so carry from one trial to another."""
+        held = vars(type(self)) | vars(self)
+        return fingerprint(
+            [
+                value
+                for name, value in held.items()
+                if isinstance(value, list | dict | set | np.ndarray) and not name.startswith(("__", "model_"))
+            ]
+        )
 
     def _steps(self) -> tuple[Any, Any]:
         idle = is_jitted(self.bid) and type(self).observe is CustomPolicy.observe
@@ -49,9 +98,7 @@ class CustomPolicy(Policy):
         return Cost(200 if all(map(is_jitted, self._steps())) else 20_000, 2**16)
 
     def learner(self, setting: Setting, trials: int) -> Learner:
-        return _CustomLearner(
-            type(self).__name__, *self._steps(), [self.start(setting) for _ in range(trials)]
-        )
+        return _CustomLearner(self, [self.start(setting) for _ in range(trials)])
 
 
 @numba.njit
@@ -62,7 +109,8 @@ def _learn_nothing(state: Any, value: float, hint: float, sigma: float, price: f
 @kernel
 def _settle_one(bid: float, value: float, price: float) -> tuple[float, float, float]:
     """Reward, chance to win and the bid, which is NaN if it was."""
-    return (*settle(bid, value, price), math.nan if math.isnan(bid) else clip(bid, value))
+    reward, win = settle(bid, value, price)
+    return reward, win, math.nan if math.isnan(bid) else clip(bid, value)
 
 
 @kernel
@@ -96,9 +144,13 @@ def _settle(answer: Any, value: float, price: float, draw: float) -> tuple[float
 
 @overload(_settle)
 def _settle_compiled(answer: Any, value: Any, price: Any, draw: Any) -> Any:
-    if isinstance(answer, numba.types.Number):
-        return lambda answer, value, price, draw: _settle_one(float(answer), value, price)
-    return lambda answer, value, price, draw: _settle_mixed(answer[0], answer[1], value, price, draw)
+    def one(answer: Any, value: Any, price: Any, draw: Any) -> Any:
+        return _settle_one(float(answer), value, price)
+
+    def mixed(answer: Any, value: Any, price: Any, draw: Any) -> Any:
+        return _settle_mixed(answer[0], answer[1], value, price, draw)
+
+    return one if isinstance(answer, numba.types.Number) else mixed
 
 
 def _play(bid: Any, observe: Any, state: Any, rounds: Floats, outcome: Floats, learning: bool) -> int:
@@ -110,14 +162,15 @@ def _play(bid: Any, observe: Any, state: Any, rounds: Floats, outcome: Floats, l
         )
         if math.isnan(outcome[BID, t]):
             return t
-        if learning:
-            observe(state, value, hint, sigma, price)
+        if learning and observe(state, value, hint, sigma, price) is not None:
+            raise InputError(_IN_PLACE)
     return len(rounds)
 
 
 class _CustomLearner(Learner):
-    def __init__(self, name: str, bid: Any, observe: Any, states: list[Any]) -> None:
-        self._name, self._loop, self._states = name, looping(_play, bid, observe), states
+    def __init__(self, policy: CustomPolicy, states: list[Any]) -> None:
+        self._policy, self._name, self._states = policy, type(policy).__name__, states
+        self._loop, self._attributes = looping(_play, *policy._steps()), policy._attributes()
         self._played = 0
 
     def _play(self, rounds: Rounds, draw: Floats | None, learning: bool) -> Floats:
@@ -137,6 +190,9 @@ class _CustomLearner(Learner):
                     f"{self._name}.bid gave no valid bid in round t = {self._played + valid + 1}: return a number, or "
                     "(bids, probabilities) of one length that sum to 1. A hint or sigma that is not shown is NaN"
                 )
+        first_or_long = self._played == 0 or rounds.price.size > 1  # not in every live round
+        if first_or_long and self._policy._attributes() != self._attributes:
+            raise InputError(f"{self._name} changed one of its own attributes, but {_USE_STATE}")
         self._played += learning * rounds.price.shape[1]
         return outcome
 
