@@ -73,21 +73,21 @@ def scheduled_rates(rate: Any, first: int, size: float, spread: Floats) -> Float
 
 
 def _put(bids: Any, trial: int, t: int, given: Any) -> None:
-    if (1 if isinstance(given, float) else np.size(given)) != len(bids):
+    if (1 if isinstance(given, float) else np.size(given)) != bids.shape[2]:
         raise InputError(_UNEVEN)
-    bids[:, trial, t] = given
+    bids[trial, t] = given
 
 
 @overload(_put)
 def _put_compiled(bids: Any, trial: Any, t: Any, given: Any) -> Any:
     def one(bids: Any, trial: Any, t: Any, given: Any) -> None:
-        bids[0, trial, t] = given
+        bids[trial, t, 0] = given
 
     def several(bids: Any, trial: Any, t: Any, given: Any) -> None:
-        if len(given) != len(bids):
+        if len(given) != bids.shape[2]:
             raise InputError(_UNEVEN)
-        for i in range(len(bids)):
-            bids[i, trial, t] = given[i]
+        for i in range(bids.shape[2]):
+            bids[trial, t, i] = given[i]
 
     return one if isinstance(given, numba.types.Number) else several
 
@@ -116,7 +116,7 @@ class UserExperts:
         self.count = trial_bids.size
 
     def __call__(self, rounds: Rounds) -> Floats:
-        bids = np.empty((self.count, *rounds.price.shape))
+        bids = np.empty((*rounds.price.shape, self.count))
         looping(_expert_loop, self._function)(rounds.value, *shown(rounds), bids)
         self._refuse_nan(bids)
         return bids
