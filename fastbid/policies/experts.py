@@ -8,7 +8,7 @@ import numpy as np
 from fastbid.rounds import Floats, Rounds, Setting
 from fastbid_kernels.auction import hint_margins
 
-# From rounds to bids, `(experts, trials, rounds)`, not yet clipped.
+# From rounds to bids, `(trials, rounds, experts)`, not yet clipped.
 Experts = Callable[[Rounds], Floats]
 
 # Without a horizon, point hints get the experts of this many rounds.
@@ -35,14 +35,14 @@ def count_hint_experts(setting: Setting) -> int:
 
 def hint_experts(setting: Setting, q: float) -> list[Experts]:
     """`h + σ^a` for interval hints; `h` and `h + 2^−k`, `k = 1…⌈log₂ T⌉`, for point hints; else none."""
-    offsets = _point_offsets(setting)[:, None, None]
+    offsets = _point_offsets(setting)
 
     def above_hint(rounds: Rounds) -> Floats:
         assert rounds.hint is not None
         if rounds.sigma is None:
-            return rounds.hint + offsets
+            return rounds.hint[..., None] + offsets
         bids = margins(rounds.sigma, q)
         bids += rounds.hint
-        return bids[None]
+        return bids[..., None]
 
     return [above_hint] if setting.hint else []

@@ -32,7 +32,7 @@ class _OneExpert(Learner):
 
     def advance(self, rounds: Rounds, draw: Floats | None = None) -> Floats:
         outcome = empty_outcome(rounds)
-        outcome[BID], outcome[RATE] = self._expert(rounds)[0], np.nan
+        outcome[BID], outcome[RATE] = self._expert(rounds)[..., 0], np.nan
         settle_bids(outcome[BID], rounds.value, rounds.price, outcome[REWARD], outcome[WIN])
         return outcome
 

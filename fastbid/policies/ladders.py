@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
+import numba
 import numpy as np
 
 from fastbid.policies.base import Cost, State
@@ -39,10 +41,10 @@ def ladder_cost(kinds: Sequence[int], size: int, setting: Setting, adaptive: boo
         for count in (setting.distinct_values, setting.distinct_prices, setting.distinct_hints)
     )
     cuts = {GRID: values + prices, ABOVE_HINT: (values + prices) * hints, SHADED: values * prices}
-    pieces, passes = max((cuts[kind] for kind in kinds), default=0), 1.8 if adaptive else 1.0
+    pieces, passes = max((cuts[kind] for kind in kinds), default=0), 1.5 if adaptive else 1.0
     if pieces < _most_pieces(size):
-        return Cost(passes * (30 + len(kinds) * 12 * pieces), 32 * _most_pieces(size) * len(kinds))
-    return Cost(passes * len(kinds) * (150 + 6 * math.sqrt(size)), 9 * size * len(kinds) + 4096)
+        return Cost(passes * (50 + len(kinds) * 16 * pieces), 32 * _most_pieces(size) * len(kinds))
+    return Cost(passes * len(kinds) * (220 + 7 * math.sqrt(size)), 9 * size * len(kinds) + 8192)
 
 
 class LadderFamily(Family):
@@ -50,6 +52,7 @@ class LadderFamily(Family):
 
     def __init__(self, kinds: Sequence[int] = (), size: int = 1) -> None:
         self._kinds, self._size = kinds, size
+        self._compiled: dict[Any, Any] = {}
 
     def size(self) -> float:
         return float(len(self._kinds) * self._size)
@@ -82,12 +85,21 @@ class LadderFamily(Family):
 
     def advance(self, states: Floats, chunk: Chunk) -> None:
         if self._any_closed:
-            closed = advance_pieces(self._batch, states, chunk)
+            closed = self._call(advance_pieces, states, chunk)
             if closed == len(states):
                 return
             self._any_closed = closed > 0
             self._allocate_blocks()
-        advance_blocks(self._batch, states, chunk)
+        self._call(advance_blocks, states, chunk)
+
+    def _call(self, kernel: Any, states: Floats, chunk: Chunk) -> Any:
+        arguments = self._batch, states, chunk
+        if chunk.value.size > 1:
+            return kernel(*arguments)
+        # Numba takes longer to find the arguments' types than a live round takes, and they never change.
+        if kernel not in self._compiled:
+            self._compiled[kernel] = kernel.compile(tuple(map(numba.typeof, arguments)))
+        return self._compiled[kernel](*arguments)
 
     def state(self) -> State:
         """Scores as runs of experts: from expert `first` on, `score` falls by `wins/N` an expert."""

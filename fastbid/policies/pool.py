@@ -9,6 +9,7 @@ import numpy as np
 from fastbid.errors import InputError
 from fastbid.policies.base import Learner, State, empty_outcome
 from fastbid.policies.experts import Experts, margins
+from fastbid.policies.parts import joint_state, restore_parts
 from fastbid.policies.rates import MAX_RATE, Rate, rate_kind
 from fastbid.randomness import hashed_uniforms
 from fastbid.rounds import Floats, Rounds, Setting
@@ -129,7 +130,7 @@ class PoolLearner(Learner):
 
     def _expert_bids(self, rounds: Rounds) -> Floats:
         bids = [experts(rounds) for experts in self._experts]
-        return bids[0] if len(bids) == 1 else np.concatenate(bids)
+        return bids[0] if len(bids) == 1 else np.concatenate(bids, axis=2)
 
     def _member_outcomes(self, rounds: Rounds, draw: Floats | None, learning: bool) -> Floats:
         # Members share one draw: only the member that the pool picks is heard.
@@ -166,18 +167,14 @@ class PoolLearner(Learner):
             "rate_sum": (self._spread if self._kind == GIVEN else self._states[:, RATE_SUM]).copy(),
             "column_scores": self._states[:, COLUMNS : COLUMNS + self._columns].copy(),
         }
-        for name, part in self._parts().items():
-            state |= {f"{name}/{key}": array for key, array in part.state().items()}
-        return state
+        return state | joint_state(self._parts())
 
     def restore(self, state: State) -> None:
         self._played = int(state["rounds"][0])
         self._states[:, PLAYED] = self._played
         self._states[:, RATE_SUM] = self._spread[:] = state["rate_sum"]
         self._states[:, COLUMNS : COLUMNS + self._columns] = state["column_scores"]
-        for name, part in self._parts().items():
-            prefix = f"{name}/"
-            part.restore({key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)})
+        restore_parts(self._parts(), state)
 
     def _parts(self) -> dict[str, Family | Learner]:
         return {"family": self._family, **{f"member{i}": member for i, member in enumerate(self._members)}}

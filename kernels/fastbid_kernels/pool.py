@@ -38,7 +38,7 @@ class Chunk(NamedTuple):
     hint: Floats
     schedule: Floats
     draw: Floats  # a uniform number where a bid is wanted, negative elsewhere
-    experts: Floats  # (experts, trials, rounds): bids
+    experts: Floats  # (trials, rounds, experts): bids
     members: Floats  # (members, 4, trials, rounds): outcomes
     outcome: Floats  # (4, trials, rounds), filled here
     first: int  # how many rounds each trial had played before this chunk
@@ -61,10 +61,10 @@ def _learning_rate(state: Floats, log_size: float, scheduled: float) -> tuple[fl
 
 @inline
 def _gather_columns(state: Floats, padded: int, chunk: Chunk, trial: int, t: int) -> None:
-    rewards, wins, experts = COLUMNS + padded, COLUMNS + 2 * padded, len(chunk.experts)
+    rewards, wins, experts = COLUMNS + padded, COLUMNS + 2 * padded, chunk.experts.shape[2]
     value, price = chunk.value[trial, t], chunk.price[trial, t]
     for i in range(experts):
-        state[rewards + i], state[wins + i] = settle(chunk.experts[i, trial, t], value, price)
+        state[rewards + i], state[wins + i] = settle(chunk.experts[trial, t, i], value, price)
     for i in range(len(chunk.members)):
         state[rewards + experts + i] = chunk.members[i, REWARD, trial, t]
         state[wins + experts + i] = chunk.members[i, WIN, trial, t]
@@ -96,14 +96,14 @@ def _weigh_columns(state: Floats, padded: int, rate: float, reference: float) ->
 
 @inline
 def _pick_column(state: Floats, padded: int, chunk: Chunk, trial: int, t: int, target: float) -> float:
-    experts, chosen = len(chunk.experts), 0
+    experts, chosen = chunk.experts.shape[2], 0
     for i in range(experts + len(chunk.members)):
         weight = state[COLUMNS + 3 * padded + i]
         if weight > 0.0 and target >= 0.0:
             chosen = i
         target -= weight
     return (
-        chunk.experts[chosen, trial, t]
+        chunk.experts[trial, t, chosen]
         if chosen < experts
         else chunk.members[chosen - experts, BID, trial, t]
     )
@@ -137,7 +137,7 @@ def pool_loop(
 
     @inline
     def play(family: Any, state: Floats, chunk: Chunk, trial: int) -> bool:
-        columns = len(chunk.experts) + len(chunk.members)
+        columns = chunk.experts.shape[2] + len(chunk.members)
         padded = (len(state) - COLUMNS) // 4
         outcome = chunk.outcome
         rival = _best_column(state, padded)

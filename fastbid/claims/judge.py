@@ -1,0 +1,87 @@
+"""Running the claims' studies, and the table of verdicts."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import fill
+
+import pandas as pd
+
+from fastbid.claims.claims import CLAIMS, ROWS, Evidence, Row
+from fastbid.claims.rules import RULE, Finding, no_finding
+from fastbid.description import suggest
+from fastbid.errors import InputError
+from fastbid.store.load import load
+from fastbid.store.results import Results
+from fastbid.study.run import run
+from fastbid.study.study import Study, built_in_studies
+
+# A quick run plays this share of the trials, and two at least, the fewest that give an interval.
+_QUICK_SHARE = 1 / 12
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    rows: list[tuple[Row, Finding]]
+    results: dict[str, Results]  # by study
+    rule: str = RULE
+
+    def table(self) -> pd.DataFrame:
+        columns = ["claim", "case", "theory", "floor", "measured", "× floor", "verdict"]
+        return pd.DataFrame([(row.claim, row.case, *finding) for row, finding in self.rows], columns=columns)
+
+    def __str__(self) -> str:
+        """A Markdown table, aligned for a terminal too."""
+        table = self.table()
+        lines = [list(table.columns), *table.to_numpy().tolist()]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        lines.insert(1, ["-" * width for width in widths])
+        text = "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+        tally = ", ".join(f"{verdict}: {count}" for verdict, count in Counter(table["verdict"]).most_common())
+        return f"{text}\n\nIn all, {tally}.\n\n{fill(self.rule, 110)}"
+
+
+def _selected(only: Sequence[str]) -> list[Row]:
+    for claim in only:
+        if claim not in CLAIMS:
+            raise InputError(f"unknown claim {claim!r}; {suggest(claim, CLAIMS)}")
+    return [row for row in ROWS if not only or row.claim in only]
+
+
+def _studies(rows: list[Row]) -> list[str]:
+    return list(dict.fromkeys(study for row in rows for study in row.studies))
+
+
+def judge(folder: Path, only: Sequence[str] = ()) -> Verdicts:
+    """The verdicts on the claims whose studies have a file in `folder`."""
+    rows = _selected(only)
+    results = {name: load(path) for name in _studies(rows) if (path := folder / f"{name}.h5").exists()}
+    rows = [row for row in rows if results.keys() >= set(row.studies)]
+    if not rows:
+        raise InputError(
+            f"{folder} holds no study of `fastbid reproduce`; name a results file, or that command's folder"
+        )
+    evidence = {name: Evidence(each) for name, each in results.items()}
+
+    def finding(row: Row) -> Finding:
+        if not all(results[name].complete for name in row.studies):
+            return no_finding("unfinished")
+        return row.judge(*(evidence[name] for name in row.studies))
+
+    return Verdicts([(row, finding(row)) for row in rows], results)
+
+
+def reproduce(
+    folder: Path, *, only: Sequence[str] = (), quick: bool = False, threads: int | None = None
+) -> Verdicts:
+    """Run or resume the studies behind these claims. A full run extends a quick one in the same folder."""
+    names = _studies(_selected(only))
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        study = Study.from_file(built_in_studies()[name])
+        if quick:
+            study = study.replace(trials=max(2, math.floor(study.trials * _QUICK_SHARE)))
+        run(study, folder / f"{name}.h5", threads=threads)
+    return judge(folder, only)
