@@ -75,7 +75,7 @@ def test_extreme_rates(rate):
 def test_a_hint_expert_counts_while_the_lattice_loses_mass():
     """Each bin's best bid breaks monotony, so the functions fall behind a hint that starts badly."""
     value, price = np.tile([0.5, 1.0], 300), np.tile([0.4, 0.1], 300)
-    hint = np.where(np.arange(600) < 120, 0, price)
+    hint = np.where(np.arange(600) < 52, 0, price)
     check(value, price, hint, np.zeros(600), bins=2, support=[0.1, 0.4], rate=2.0, method=by_listing)
 
 
