@@ -17,8 +17,8 @@ RULE = (
     f"policy's is within {POLICY_TOLERANCE}, and its 95% interval is no wider than ±{WIDEST_INTERVAL}. It disagrees if "
     f"the floor's misses, or a whole interval lies more than {POLICY_TOLERANCE} away. A difference agrees if its 95% "
     "interval is on the claimed side of 0 in every cell, and disagrees if it is on the other side in any. Meta "
-    f"agrees if its worst-case regret is, to the top of its interval, at most {META_FACTOR:g} times its best member's in "
-    "every cell, and disagrees if the two intervals show more than that in any. All else is inconclusive."
+    f"agrees if its worst-case regret is, to the top of its interval, at most {META_FACTOR:g} times its best "
+    "member's in every cell, and disagrees if the two intervals show more than that in any. All else is inconclusive."
 )
 
 

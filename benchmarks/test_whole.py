@@ -1,0 +1,59 @@
+"""Whole jobs, from starting Python to its end, with kernels already compiled."""
+
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks.timing import measure
+from fastbid.logs.generated import generate
+
+pytestmark = pytest.mark.usefixtures("all_cores")
+
+STUDY = 'trials = {}\n[sweep]\n{}\n[instance]\nname = "iid"\nvalue = "uniform"\n[[policy]]\nname = "hedge"\n'
+STUDIES = {
+    "trials": STUDY.format(10_000, "T = [100]"),
+    "cells": STUDY.format(2, f"T = {list(range(50, 150))}\nK = {list(range(2, 102))}"),
+}
+SMALL_SIMULATION = (
+    "import fastbid; print(fastbid.simulate(fastbid.Hedge(), fastbid.Auctions([0.2, 0.3] * 50)))"
+)
+# In this order: later jobs read what earlier ones wrote.
+JOBS = {
+    "--help": "--help",
+    "run demo, one thread": "run demo -o demo.h5 --overwrite --threads 1",
+    "run demo, two threads": "run demo -o demo.h5 --overwrite --threads 2",
+    "run demo, two threads, no traces": "run demo -o bare.h5 --overwrite --threads 2 --traces none",
+    "fit the demo": "fit demo.h5",
+    "export the demo": "export demo.h5",
+    "report the demo": "report demo.h5 -o demo.html --overwrite",
+    "run 10,000 trials of T = 100": "run trials.toml -o trials.h5 --overwrite",
+    "run 10,000 cells of T ≈ 100": "run cells.toml -o cells.h5 --overwrite",
+    "fit 10,000 cells": "fit cells.h5",
+    "export 10,000 cells": "export cells.h5",
+    "report 10,000 cells": "report cells.h5 -o cells.html --overwrite",
+    "replay 5,000 rows": "replay generated-log --price price --value value --hint-by site,slot",
+    "replay 300,000 rows": "replay long.csv --price price --value value --hint-by site,slot",
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    for name, text in STUDIES.items():
+        (folder / f"{name}.toml").write_text(text)
+    (folder / "long.csv").write_text(generate(300_000, seed=1))
+    return folder
+
+
+@pytest.mark.parametrize("job", ["a small simulate", *JOBS])
+def test_whole_job(benchmark, folder, job):
+    command = [
+        sys.executable,
+        *(["-m", "fastbid", *JOBS[job].split()] if job in JOBS else ["-c", SMALL_SIMULATION]),
+    ]
+    cell = {"table": "whole", "row": job, "column": "seconds"}
+    done = measure(
+        benchmark, lambda: subprocess.run(command, cwd=folder, capture_output=True), None, 1, **cell
+    )
+    assert done.returncode == 0, done.stderr.decode()
