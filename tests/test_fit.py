@@ -204,11 +204,15 @@ def coverage(lags, noise, trials, repeats, spread=(0.45, 0.3, 0.2)):
 
 @pytest.mark.parametrize(
     ("lags", "noise", "trials"),
-    [("clear", "normal", 8), ("tied", "skewed", 8), ("parting", "skewed", 8), ("parting", "normal", 32)],
+    [("clear", "normal", 8), ("tied", "skewed", 8), ("parting", "skewed", 8), ("half tied", "normal", 8)],
 )
 def test_intervals_cover_known_exponents(lags, noise, trials):
-    # Three standard errors of the count lie on either side of 95%.
-    assert 0.91 <= coverage(LAGS[lags], noise, trials, repeats=250).mean() <= 0.99
+    # Where choices tie, the intervals err on the wide side.
+    assert (
+        0.92
+        <= coverage(LAGS[lags], noise, trials, repeats=250).mean()
+        <= (0.98 if lags == "clear" else 0.998)
+    )
 
 
 @pytest.mark.parametrize("budget", ["sigma = [0.01, 0.1]", "L = [4, 16]", "L_exponent = [0.25, 0.5]"])

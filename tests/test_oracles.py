@@ -70,8 +70,8 @@ def unpruned(value, price):
     winnable = price < value
     pairs = _arrange(Pairs(value[winnable], price[winnable], np.ones(1)))
     bid = np.empty(len(pairs.price))
-    solve_exactly(pairs, np.arange(len(bid)), bid)
-    return np.sum(pairs.count * (pairs.value - bid) * (bid >= pairs.price - 1e-11))
+    solve_exactly(pairs, np.arange(len(bid)), np.zeros(len(bid)), bid)
+    return np.sum(pairs.weight * (pairs.value - bid) * (bid >= pairs.price - 1e-11))
 
 
 @pytest.mark.parametrize("kind", KINDS)

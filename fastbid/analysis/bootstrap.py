@@ -2,8 +2,8 @@
 
 The largest of several noisy means is too large on average, most of all when the true means tie. Resampling
 around the observed means understates that, since noise has pulled them apart. So the trials are resampled
-around two sets of means, the observed ones and those with every plausible tie restored, and an interval
-spans both answers.
+around two sets of means, the observed ones and those with every plausible tie restored, and each end
+of an interval takes for each cell the set that is less favourable to it.
 """
 
 import functools
@@ -52,7 +52,10 @@ def summarise(slot: Integers, measured: Floats, shape: tuple[int, int]) -> Sampl
     residual = np.bincount(slot * width + group, deviation * size[slot] / trials[slot], slots * width)
     error[trials == 0] = 0
     return Samples(
-        mean.reshape(shape), error.reshape(shape), size.reshape(shape), residual.reshape(*shape, -1)
+        mean.reshape(shape),
+        error.reshape(shape),
+        size.reshape(shape),
+        residual.reshape(*shape, -1).astype(float),
     )
 
 
@@ -113,8 +116,11 @@ def intervals(samples: Samples, weights: Floats) -> Intervals:
         means[:, block] = _span(worst[block], error[block], top - worst[block, None], variance)
         # A resampled mean may not be positive; the fit names cells where that is likely.
         top = np.maximum(top, unit[block, None] / 10)
-        total_stray += np.einsum("ic,wcb->wib", weights[:, block], np.log(top / unit[block, None]))
-        total_variance += np.einsum("ic,wcb->wib", weights[:, block] ** 2, variance / top**2)
+        logs, variance = np.log(top / unit[block, None]), variance / top**2
+        # Ties only in the cells of positive weight push a sum up most, and only in the others, down.
+        for part, order in ((np.maximum(weights[:, block], 0), 1), (np.minimum(weights[:, block], 0), -1)):
+            total_stray += np.einsum("ic,wcb->wib", part, logs[::order])
+            total_variance += np.einsum("ic,wcb->wib", part**2, variance[::order])
 
     total_error = np.sqrt((weights**2 * (error / unit) ** 2).sum(axis=1))
     sums = _span((weights * np.log(unit)).sum(axis=1), total_error, total_stray, total_variance)

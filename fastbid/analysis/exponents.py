@@ -65,8 +65,8 @@ def find_exponents(
                 f"{slopes_here[-1].estimate:.3f}: the exponent is an average over this range, not a limit"
             )
         held = tuple(name for name in [*slopes, *steady] if name != axis)
-        others = (beside(name, axis) for name in ("theory", "floor", "conjecture"))
-        exponents[axis] = Exponent(estimate, low, high, *others, held, slopes_here, drifts)
+        theory, floor, conjecture = (beside(name, axis) for name in ("theory", "floor", "conjecture"))
+        exponents[axis] = Exponent(estimate, low, high, theory, floor, conjecture, held, slopes_here, drifts)
     return exponents, ends.means, notes
 
 

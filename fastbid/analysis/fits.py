@@ -110,7 +110,7 @@ class Fits(tuple[Fit, ...]):
     def table(self) -> pd.DataFrame:
         """A row for each exponent. A fit without any still has a row, for its notes."""
         numbers = ["estimate", "low", "high", "theory", "floor", "conjecture"]
-        rows = []
+        rows: list[dict[str, Any]] = []
         for fit in self:
             head = {"policy": fit.policy, **fit.where, "metric": fit.metric, "notes": "; ".join(fit.notes)}
             rows += [

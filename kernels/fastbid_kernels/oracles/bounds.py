@@ -95,8 +95,8 @@ def _advance(
             touched = where(better, load(old.touched, other), touched)
         wins = splat(won)
         while j < stop and steps.cell[j] < k + WIDTH:
-            wins += where(cells >= steps.cell[j], steps.count[j], 0.0)
-            won += steps.count[j]
+            wins += where(cells >= steps.cell[j], steps.weight[j], 0.0)
+            won += steps.weight[j]
             j += 1
         store(new.score, _PAD + k, score + wins * (margin - cells * height))
         store(new.touched, _PAD + k, touched)

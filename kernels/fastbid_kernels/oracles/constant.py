@@ -36,7 +36,7 @@ def best_bid(pairs: Pairs) -> tuple[float, float]:
     table = np.zeros((bins + 1, 4))
     worth, wins, gain, events = table[:, 0], table[:, 1], table[:, 2], table[:, 3]
     for i in range(n):
-        value, price, count = entry(pairs.value, i), pairs.price[i], entry(pairs.count, i)
+        value, price, count = entry(pairs.value, i), pairs.price[i], entry(pairs.weight, i)
         k = _bin(price, origin, shift) + 1
         worth[k] += count * value
         wins[k] += count
@@ -73,7 +73,7 @@ def best_bid(pairs: Pairs) -> tuple[float, float]:
     bid = reward = 0.0
     for event in range(size):
         i = source[order[event]]
-        count, k = entry(pairs.count, max(i, ~i)), _bin(place[event], origin, shift)
+        count, k = entry(pairs.weight, max(i, ~i)), _bin(place[event], origin, shift)
         if i < 0:
             i, count = ~i, -count
         worth[k] += count * entry(pairs.value, i)

@@ -4,6 +4,7 @@ import numpy as np
 
 from fastbid_kernels.auction import TIE
 from fastbid_kernels.jit import Floats, Integers, inline, kernel, subroutine
+from fastbid_kernels.oracles.order import bit_pattern
 from fastbid_kernels.oracles.tally import Pairs
 
 
@@ -32,7 +33,7 @@ def earned(pairs: Pairs, bid: Floats) -> float:
     reward = 0.0
     for i in range(len(bid)):
         won = pairs.price[i] <= bid[i] + slack(pairs.value[i])
-        reward += pairs.count[i] * (pairs.value[i] - bid[i]) * won
+        reward += pairs.weight[i] * (pairs.value[i] - bid[i]) * won
     return reward
 
 
@@ -64,6 +65,6 @@ def evaluate(knot_value: Floats, knot_bid: Floats, starts: Integers, value: Floa
             k, size = 0, last + 1
             while size > 1:  # to the first knot at or after v, or else the last
                 half = size >> 1
-                k += half * (values[k + half - 1] < v)
+                k += half & (bit_pattern(values[k + half - 1] - v) >> 63)  # `<` would become a branch
                 size -= half
             bid[trial, t] = max(bids[k] - max(values[k] - v, 0.0), bids[k - 1] if k else 0.0)

@@ -40,7 +40,7 @@ class Steps(NamedTuple):
     always: Floats  # by column: rounds won in all of its cells
     start: Integers  # by column, into the arrays below
     cell: Integers  # counted from the column's lowest, ascending
-    count: Floats
+    weight: Floats  # how many rounds each stands for
     pair: Integers
 
 
@@ -96,7 +96,7 @@ def find_steps(pairs: Pairs, grid: Grid) -> Steps:
         height, below = grid.step * grid.stride[column], 0.0
         for i in range(grid.start[column], grid.start[column + 1]):
             cell = cell_of(pairs.price[i], pairs.value[i], height) - grid.first[column]
-            below += pairs.count[i] * (cell < 0)
+            below += pairs.weight[i] * (cell < 0)
             key[size], source[size] = offset + cell, i
             size += (cell >= 0) & (cell < grid.width[column])
         always[column], start[column + 1] = below, size
@@ -107,6 +107,6 @@ def find_steps(pairs: Pairs, grid: Grid) -> Steps:
         for j in range(start[column], start[column + 1]):
             key[j] -= offset
             pair[j] = source[pair[j]]
-            count[j] = pairs.count[pair[j]]
+            count[j] = pairs.weight[pair[j]]
         offset += grid.width[column]
     return Steps(always, start, key, count, pair)

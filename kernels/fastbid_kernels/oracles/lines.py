@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbid_kernels.jit import Floats, Integers, allocating_kernel
+from fastbid_kernels.jit import Floats, Integers, allocating_kernel, subroutine
 from fastbid_kernels.oracles.function import lift, slack
 from fastbid_kernels.oracles.order import sort_amounts
 from fastbid_kernels.oracles.tally import Pairs
@@ -39,9 +39,23 @@ def _lines(amounts: Floats) -> _Lines:
     return _Lines(place[: line + 1], score, corner, through, last_use)
 
 
+@subroutine
+def lines_in_use(pairs: Pairs, candidates: Integers, low: Floats) -> float:
+    """About how many lines the sweep holds at a time: a candidate's two are held while they are above `low`."""
+    n, stride, held = len(low), len(candidates) // 32 + 1, 0
+    for j in range(0, len(candidates), stride):
+        value, price = pairs.value[candidates[j]], pairs.price[candidates[j]]
+        for i in range(n // 64, n, n // 32 + 1):
+            held += low[i] <= price - max(value - pairs.value[i], 0.0)
+    return 2 + held * stride * (n // 32 + 1) / n + len(candidates) / 64
+
+
 @allocating_kernel
-def solve_exactly(pairs: Pairs, candidates: Integers, bid: Floats) -> None:
-    """Write the best function that touches only `candidates`. Pairs ascend by value, then price."""
+def solve_exactly(pairs: Pairs, candidates: Integers, low: Floats, bid: Floats) -> None:
+    """Write the best function that touches only `candidates`, known to be at least the function `low`.
+
+    Pairs ascend by value, then price.
+    """
     value, price, count = pairs
     n, size = len(price), len(candidates)
     prices, margins, parent = np.empty(size), np.empty(size), np.empty(size, np.int64)
@@ -50,21 +64,21 @@ def solve_exactly(pairs: Pairs, candidates: Integers, bid: Floats) -> None:
     level, rising = _lines(prices), _lines(margins)
     queue = np.empty(len(level.place), np.int64)
     level.score[0] = 0.0
-    levels, first, last = 1, 0, 0  # level lines below `levels` and rising lines first…last − 1 are in use
+    lowest, levels, first, last = 0, 1, 0, 0  # the ranges of level lines and of rising lines in use
     start = j = 0
     while start < n:
         v, stop = value[start], start
         while stop < n and value[stop] == v:
             stop += 1
         reach, tie = v - (value[start - 1] if start else 0.0), slack(v)
-        while last < len(rising.place) and rising.place[last] <= v + tie:
+        while last < len(rising.place) and rising.place[last] <= v - low[start] + 4 * tie:
             last += 1
         while first < last and rising.last_use[first] < j:
             first += 1
 
         # A rising line takes over from the best level line that it has crossed since the last value.
-        head = tail = line = 0
-        i, wins = start, 0.0
+        head = tail = 0
+        line, i, wins = lowest, start, 0.0
         for k in range(last - 1, first - 1, -1):
             if rising.last_use[k] < j:
                 continue
@@ -85,8 +99,10 @@ def solve_exactly(pairs: Pairs, candidates: Integers, bid: Floats) -> None:
                 i += 1
             rising.score[k] += wins * rising.place[k]
 
+        while lowest < levels and level.place[lowest] < low[start] - 4 * tie:
+            lowest += 1
         i, wins = start, 0.0
-        for line in range(levels):
+        for line in range(lowest, levels):
             while i < stop and price[i] <= level.place[line] + tie:
                 wins += count[i]
                 i += 1

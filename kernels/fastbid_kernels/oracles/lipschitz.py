@@ -10,14 +10,14 @@ from fastbid_kernels.oracles.constant import best_bid
 from fastbid_kernels.oracles.function import earned, lift, slack, write_knots
 from fastbid_kernels.oracles.grid import Corridor, find_steps, lay_grid
 from fastbid_kernels.oracles.lattice import lattice_step
-from fastbid_kernels.oracles.lines import solve_exactly
+from fastbid_kernels.oracles.lines import lines_in_use, solve_exactly
 from fastbid_kernels.oracles.order import sort_amounts
 from fastbid_kernels.oracles.tally import Pairs, entry, part
 
 ALWAYS_EXACT = 2000  # distinct pairs
 
 # Work is counted in grid cells, of about half a nanosecond each.
-_LINE = 6.0  # a candidate at one value, in the exact sweep
+_LINE = 10.0  # a line at one value, in the exact sweep
 _PAIR = 100.0  # a pair, in a pass over a grid
 _LATTICE_LIMIT = 2e10  # before any corridor
 _PASS_LIMIT = 2e10
@@ -45,7 +45,7 @@ def _arrange(pairs: Pairs) -> Pairs:
             if i == start or price[i] != price[size - 1]:
                 value[size], price[size], count[size] = value[i], price[i], 0.0
                 size += 1
-            count[size - 1] += entry(pairs.count, order[start + within[i - start] if len(within) else i])
+            count[size - 1] += entry(pairs.weight, order[start + within[i - start] if len(within) else i])
         start = stop
     return Pairs(value[:size], price[:size], count[:size])
 
@@ -78,11 +78,12 @@ def _search(pairs: Pairs, rounds: int, allowance: float) -> tuple[Floats, float]
     lattice = lattice_step(pairs, top)
     if lattice > 0:
         cells = lay_grid(pairs, corridor, lattice, lattice == 0).cells
-        if min(cells, 0.1 * _LINE * values * n) > _LATTICE_LIMIT:
+        if min(cells, 0.06 * _LINE * values * n) > _LATTICE_LIMIT:
             lattice = 0.0
     exact = n <= ALWAYS_EXACT or lattice > 0
     finest = _FINEST * max(top, 1.0)
     step, attained, upper = max(top / (4 * math.sqrt(n)), finest), 0.0, np.inf
+    last_step = 0.0
     while True:
         size = _list_candidates(pairs, corridor, candidates)
         on_lattice = step < 3 * lattice
@@ -90,11 +91,14 @@ def _search(pairs: Pairs, rounds: int, allowance: float) -> tuple[Floats, float]
         if upper == np.inf and grid.cells > (8 * _PAIR if on_lattice else _PAIR / 3) * n:
             step = max(step * math.sqrt(grid.cells / (_PAIR / 6 * n)), 3 * lattice)  # the first pass is cheap
             continue
+        if grid.cells > 6 * _PAIR * n and 4 * step < last_step:
+            step, last_step = math.sqrt(step * last_step), 0.0  # a pass in between narrows the corridor first
+            continue
         work = grid.cells + _PAIR * n
         stuck = step < finest or grid.widest > _WIDEST or work > max(_PASS_LIMIT, 50 * _PAIR * n)
-        line_work = _LINE * values * size
+        line_work = _LINE * values * lines_in_use(pairs, candidates[:size], low)
         if line_work <= max(2 * work, 4.0 * rounds) or (stuck and line_work <= _PASS_LIMIT):
-            solve_exactly(pairs, candidates[:size], best)
+            solve_exactly(pairs, candidates[:size], low, best)
             return best, 0.0
         if stuck and upper < np.inf:
             return best, upper - attained
@@ -110,8 +114,9 @@ def _search(pairs: Pairs, rounds: int, allowance: float) -> tuple[Floats, float]
         if upper - attained <= allowance and not exact:
             return best, upper - attained
         narrow(pairs, grid, steps, sweep, attained, corridor)
+        last_step = step
         # The gap shrinks with the step. Aim a little inside the allowance, if that is within reach.
-        step *= 1 / 6 if exact else min(max(0.8 * allowance / (sweep.upper - attained), 1 / 10), 0.7)
+        step *= 1 / 4 if exact else min(max(0.8 * allowance / (sweep.upper - attained), 1 / 10), 0.7)
 
 
 @allocating_kernel

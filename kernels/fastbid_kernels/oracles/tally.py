@@ -12,11 +12,11 @@ _PATIENCE = 2**14
 
 
 class Pairs(NamedTuple):
-    """Rounds with `price < value`, in any order. A `value` or `count` of length 1 holds for all of them."""
+    """Rounds with `price < value`, in any order. A `value` or `weight` of length 1 holds for all of them."""
 
     value: Floats
     price: Floats
-    count: Floats
+    weight: Floats  # how many rounds each stands for
 
 
 @inline
@@ -63,16 +63,16 @@ def count_pairs(pairs: Pairs, found: Pairs) -> int:
             if price < value:
                 slot = _find(slots, found, value, price)
                 if slots[slot] == 0:
-                    found.value[size], found.price[size], found.count[size] = value, price, 0.0
+                    found.value[size], found.price[size], found.weight[size] = value, price, 0.0
                     size += 1
                     slots[slot] = size
-                found.count[np.uint32(slots[slot] - 1)] += entry(pairs.count, i)
+                found.weight[np.uint32(slots[slot] - 1)] += entry(pairs.weight, i)
             i += 1
         if i == len(pairs.price):
             return size
         repeated = 0
         for place in range(size):
-            repeated += found.count[place] > 1
+            repeated += found.weight[place] > 1
         # The second test ends the merging of counts that were already made, and stay apart.
         if repeated < size // 256 or i < size + size // 256:
             return -1
@@ -86,13 +86,13 @@ def tally(value: Floats, price: Floats, counting: bool, found: Pairs, starts: In
     size = starts[0] = 0
     all_counted = True
     for trial in range(len(price)):
-        rest = Pairs(found.value[size:], found.price[size:], found.count[size:])
+        rest = Pairs(found.value[size:], found.price[size:], found.weight[size:])
         distinct = count_pairs(Pairs(value[trial], price[trial], once), rest) if counting else -1
         if distinct < 0:
             all_counted, distinct = False, 0
             for t in range(price.shape[1]):
                 rest.value[distinct], rest.price[distinct] = value[trial, t], price[trial, t] + 0.0
-                rest.count[distinct] = 1.0
+                rest.weight[distinct] = 1.0
                 distinct += price[trial, t] < value[trial, t]
         size += distinct
         starts[trial + 1] = size
