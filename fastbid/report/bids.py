@@ -10,8 +10,8 @@ from fastbid.errors import InputError
 from fastbid.logs.results import Columns, Replay
 from fastbid.report import style
 from fastbid.report.cells import cell_title, choose_cell
-from fastbid.report.over_time import ranked, traces_of
-from fastbid.report.wording import counted, joined, number
+from fastbid.report.over_time import oracle_of, ranked, traces_of
+from fastbid.report.wording import counted, joined, number, shortened
 from fastbid.rounds import Floats
 from fastbid.store.results import Results
 
@@ -44,10 +44,10 @@ def bids_over_time(
     ax, look, rounds = style.axes(ax), style.look(place), columns["round"]
     dots = _sample(len(rounds))
     at, price, bid = rounds[dots], columns["price"][dots], columns["bid"][dots]
-    size = _dot_size(len(dots))
+    size = look["markersize"] = _dot_size(len(dots))
     entries: style.Entries = [
         (ax.plot(at, price, marker="o", markersize=2 * size, color=style.PALE, **_DOTS)[0], "price"),
-        (ax.plot(at, bid, **look | {"markersize": size} | _DOTS, alpha=0.7)[0], "sampled bid"),
+        (ax.plot(at, bid, **look | _DOTS, alpha=0.7)[0], "sampled bid"),
     ]
     if len(rounds) >= 4 * _STRETCHES:
         entries.append((ax.plot(_means(rounds), _means(columns["bid"]), color=style.INK)[0], "mean bid"))
@@ -60,7 +60,9 @@ def bids_over_time(
     style.linear(ax.yaxis)
     x = "round" if isinstance(source, Results) else "auction"
     x += f" ({counted(above, 'dot')} above the frame)" * bool(above)
-    return style.finish(ax, title=joined([label, title]), x=x, y="bid or price", entries=entries)
+    return style.finish(
+        ax, title=joined([shortened(label, 44), title]), x=x, y="bid or price", entries=entries
+    )
 
 
 def oracle_function(
@@ -68,7 +70,7 @@ def oracle_function(
 ) -> Axes:
     """The best bid in hindsight at each value, among the prices that it wins and loses."""
     traces = None if isinstance(source, Results) else traces_of(source, cell)
-    oracle = source.study["oracle"] if isinstance(source, Results) else source.oracle or "none"
+    oracle = oracle_of(source)
     if oracle in ("none", "omniscient"):
         raise InputError(
             f"the oracle is {oracle}, and only lipschitz and constant are functions of the value"
@@ -120,8 +122,9 @@ def _trace(source: Results | Replay, policy: str | None, trial: int, cell: Mappi
             columns = {name: frame[name].to_numpy(float) for name in frame}
             title = f"{cell_title(source, key)}; trial {trial}"
             return _Trace(columns, label, source.policies.index(label), title)
+    needed = "all" if trial else "first"
     raise InputError(
-        f'no trace of trial {trial} is stored in that cell; finish the study with traces = "{"all" if trial else "first"}"'
+        f'no trace of trial {trial} is stored in that cell; finish the study with traces = "{needed}"'
     )
 
 

@@ -22,12 +22,6 @@ class Text:
 
 
 @dataclass
-class Heading:
-    kind: ClassVar[str] = "heading"
-    words: str
-
-
-@dataclass
 class Code:
     kind: ClassVar[str] = "code"
     words: str
@@ -38,6 +32,12 @@ class Code:
 class Facts:
     kind: ClassVar[str] = "facts"
     lines: Sequence[tuple[str, str]]
+
+
+@dataclass
+class Notes:
+    kind: ClassVar[str] = "notes"
+    lines: Sequence[tuple[str, str]]  # what each is about, and what it says
 
 
 @dataclass
@@ -75,7 +75,7 @@ class Charts:
         self.pictures.append((description.replace("\n", " "), base64.b64encode(svg.getvalue()).decode()))
 
 
-Block = Text | Heading | Code | Facts | Table | Charts
+Block = Text | Code | Facts | Notes | Table | Charts
 
 
 @dataclass

@@ -10,12 +10,12 @@ from fastbid.report.wording import versions_text
 
 
 def claims_page(folder: Path) -> Page:
-    from fastbid.claims.judge import judge
-
     if not any(folder.glob("*.h5")):
         raise InputError(
             f"{folder} holds no results; name a results file, or the folder of `fastbid reproduce`"
         )
+    from fastbid.claims.judge import judge
+
     verdicts = judge(folder)
     table = verdicts.table()
     tally = ", ".join(f"{verdict}: {count}" for verdict, count in table["verdict"].value_counts().items())

@@ -26,7 +26,7 @@ def regret_over_time(
     For a study: the mean over one cell's trials, in a band from their 10th to their 90th percentile.
     `cell` narrows the choice, as in `T=4096, gap=2`.
     """
-    if (source.study["oracle"] if isinstance(source, Results) else source.oracle) in (None, "none"):
+    if oracle_of(source) == "none":
         raise InputError("this ran without an oracle, so it has no regret; draw reward_over_time")
     if isinstance(source, Results):
         return _study_curves(source, "regret", policies, ax, cell)
@@ -82,11 +82,22 @@ def ranked(replay: Replay) -> list[str]:
     return sorted(replay.policies, key=lambda label: -replay.policies[label].reward)
 
 
-def traces_of(replay: Replay, cell: Mapping[str, Any]) -> Traces:
-    if not isinstance(replay, Replay):
+def _require_replay(source: Any) -> None:
+    if not isinstance(source, Replay):
         raise InputError(
-            f"a plot needs what fastbid.load, run or replay returns, not a {type(replay).__name__}"
+            f"a plot needs what fastbid.load, run or replay returns, not a {type(source).__name__}"
         )
+
+
+def oracle_of(source: Results | Replay) -> str:
+    if isinstance(source, Results):
+        return str(source.study["oracle"])
+    _require_replay(source)
+    return source.oracle or "none"
+
+
+def traces_of(replay: Replay, cell: Mapping[str, Any]) -> Traces:
+    _require_replay(replay)
     if cell:
         raise InputError(f"a replay has no cells; leave out {', '.join(cell)}")
     if replay.traces is None:
@@ -124,7 +135,9 @@ def _study_curves(
     ax, entries = style.axes(ax), []
     for label, curves in stored.items():
         index, sums = results.policies.index(label), getattr(curves, measure)
-        look = style.look(index) | ({"markevery": (index % 4, 4)} if len(curves.rounds) > 8 else {})
+        look = style.look(index)
+        if len(curves.rounds) > 8:
+            look["markevery"] = (index % 4, 4)
         mean = sums.mean(axis=0) if len(sums) else np.full(len(curves.rounds), np.nan)
         (line,) = ax.plot(curves.rounds, mean, linewidth=1.4, **look)
         if len(sums) > 1:

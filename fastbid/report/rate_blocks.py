@@ -1,6 +1,7 @@
 """A study's exponents on a page: their table, the fit's notes and the rate plots."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,11 +12,11 @@ from fastbid.analysis.exponents import AXES, positive
 from fastbid.analysis.fits import Fit
 from fastbid.analysis.regression import slope_weights
 from fastbid.errors import InputError
-from fastbid.report.blocks import MOST_ROWS, Block, Charts, Table, Text
+from fastbid.report.blocks import MOST_ROWS, Block, Charts, Notes, Table, Text
 from fastbid.report.cells import SIZES, setting_numbers, swept
 from fastbid.report.rates import exponent, regret_against
 from fastbid.report.style import MOST_POLICIES
-from fastbid.report.wording import counted, number, settings, shown, slope
+from fastbid.report.wording import counted, number, settings, shortened, shown, slope
 from fastbid.store.results import Results
 
 _MOST_FITS, _MOST_NOTES = 72, 12
@@ -114,17 +115,25 @@ def _means(fits: Sequence[Fit], names: list[str]) -> Table:
 
 def _notes(fits: Sequence[Fit]) -> list[Block]:
     """Each note once, however many fits have it."""
-    about: dict[str, list[str]] = {}
+    about: dict[str, list[Fit]] = {}
     for fit in fits:
         for note in fit.notes:
-            about.setdefault(note, []).append(fit.policy + f" at {settings(fit.where)}" * bool(fit.where))
-    lines = []
-    for note, names in about.items():
+            about.setdefault(note, []).append(fit)
+    every, lines = Counter(fit.policy for fit in fits), []
+    for note, noted in about.items():
+        own = Counter(fit.policy for fit in noted)
+        names = list(
+            dict.fromkeys(
+                shortened(fit.policy, 40)
+                + f" at {settings(fit.where)}" * (own[fit.policy] < every[fit.policy])
+                for fit in noted
+            )
+        )
         who = "; ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
-        lines.append(f"{'Every fit' if len(names) == len(fits) > 1 else who}: {note}.")
+        lines.append(("Every fit" if len(noted) == len(fits) > 1 else who, f"{note}."))
     if (more := len(lines) - _MOST_NOTES) > 0:
-        lines[_MOST_NOTES:] = [f"Left out: {counted(more, 'more note')}. fastbid fit gives all."]
-    return [Text("\n".join(lines), warning=True)] if lines else []
+        lines[_MOST_NOTES:] = [("Left out", f"{counted(more, 'more note')}. fastbid fit gives all.")]
+    return [Notes(lines)] if lines else []
 
 
 def _axes(fits: list[Fit]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
 
 from fastbid.analysis.exponents import AXES, BUDGETS, positive
 from fastbid.analysis.fits import Exponent, Fit
@@ -66,9 +67,12 @@ def regret_against(
     title += [f"not where {axis} is 0"] * (not drawable.all())
 
     ax, entries, logarithmic = style.axes(ax), [], bool((line["mean"] > 0).all())
-    for place, points in line.groupby("_place"):
-        points, look = _thinned(points, title), style.look(place)
-        (drawn,) = ax.plot(points[axis], points["mean"], linewidth=1.4, **look | _sparse(len(points)))
+    lines = {place: _thinned(points, title) for place, points in line.groupby("_place")}
+    for place, points in lines.items():
+        (drawn,) = ax.plot(
+            points[axis], points["mean"], linewidth=1.4, **style.look(place) | _sparse(len(points))
+        )
+        drawn.set_transform(_aside(ax, place, list(lines)))
         entries.append((drawn, fits[place].policy))
     cells = _thinned(line.drop_duplicates(axis), [])
     x = cells[axis].to_numpy(float)
@@ -80,10 +84,12 @@ def regret_against(
     if not logarithmic:
         ax.axhline(0, color=style.GREY, linewidth=0.8)
         title.append("linear, as a mean is not positive")
-    _scales(ax, np.unique(x), logarithmic)
-    for place, points in line.groupby("_place"):
-        points = _thinned(points, [])
-        _intervals(ax, points[axis], points["low"], points["high"], place)
+    _scales(
+        ax,
+        np.unique(x),
+        {place: points.assign(x=points[axis]) for place, points in lines.items()},
+        logarithmic,
+    )
     return _finish(ax, title, axis, fits, entries)
 
 
@@ -123,40 +129,35 @@ def exponent(
     if len(fits) < len(asked):
         title.append(f"no fit for {counted(len(asked) - len(fits), 'policy', 'policies')}")
 
-    def shift(fit: Fit, points: pd.DataFrame, power: str) -> Floats:
-        factor = np.ones(len(points))
-        for name in fit.exponents.keys() & centre.keys():
-            factor *= (centre[name] / points[name].to_numpy(float)) ** getattr(fit.exponents[name], power)
-        return factor
-
-    def fitted(fit: Fit, column: str, power: str, look: dict[str, Any]) -> tuple[Any, Any]:
-        points = fit.points[fit.points["used"]]
-        x, y = points[axis].to_numpy(float), points[column].to_numpy(float) * shift(fit, points, power)
-        steepness, ends = getattr(fit.exponents[axis], power), np.array([x.min(), x.max()])
-        height = np.exp(np.mean(np.log(y) - steepness * np.log(x)))
-        dots = _thinned(pd.DataFrame({"x": x, "y": y}), title)
-        return (
-            ax.plot(ends, height * ends**steepness, linewidth=1.2, color=look["color"])[0],
-            ax.plot(dots["x"], dots["y"], **look, linestyle="")[0],
+    def draw(
+        ax: Axes, fit: Fit, column: str, power: str, look: dict[str, Any]
+    ) -> tuple[Any, Any, pd.DataFrame]:
+        points = _moved(fit, column, power, centre).assign(x=lambda points: points[axis].astype(float))
+        steepness, ends = (
+            getattr(fit.exponents[axis], power),
+            np.array([points["x"].min(), points["x"].max()]),
         )
+        height = np.exp(np.mean(np.log(points[column]) - steepness * np.log(points["x"])))
+        points = _thinned(points, title)
+        (line,) = ax.plot(ends, height * ends**steepness, linewidth=1.2, color=look["color"])
+        return line, ax.plot(points["x"], points[column], **look, linestyle="")[0], points
 
-    ax = style.axes(ax)
-    entries: style.Entries = [
-        (fitted(fit, "mean", "estimate", style.look(place)), f"{fit.policy}: {_slope(fit.exponents[axis])}")
-        for place, fit in fits.items()
-    ]
+    ax, intervals = style.axes(ax), {}
+    entries: style.Entries = []
+    for place, fit in fits.items():
+        line, dots, intervals[place] = draw(ax, fit, "mean", "estimate", style.look(place))
+        dots.set_transform(_aside(ax, place, list(fits)))
+        entries.append(((line, dots), f"{fit.policy}: {_slope(fit.exponents[axis])}"))
     x, beside = np.unique(cells[axis].to_numpy(float)), fullest.exponents[axis]
     if beside.floor is not None:
-        entries.append((fitted(fullest, "floor", "floor", _FLOOR), f"floor: slope {slope(beside.floor)}"))
+        entries.append(
+            (draw(ax, fullest, "floor", "floor", _FLOOR)[:2], f"floor: slope {slope(beside.floor)}")
+        )
     for name in _GUIDES:
         if (power := getattr(beside, name)) is not None:
             guide = _guide(ax, name, x[[0, -1]], x[[0, -1]] ** power)
             entries.append((guide, f"{name}: slope {slope(power)}, at any height"))
-    _scales(ax, x, True)
-    for place, fit in fits.items():
-        points = _thinned(fit.points[fit.points["used"]], [])
-        factor = shift(fit, points, "estimate")
-        _intervals(ax, points[axis], points["low"] * factor, points["high"] * factor, place)
+    _scales(ax, x, intervals, True)
     return _finish(ax, title, axis, fits, entries)
 
 
@@ -186,7 +187,8 @@ def _one_line(points: pd.DataFrame, axis: str, names: list[str]) -> tuple[pd.Dat
     """Hold each of `names` at a middle level, unless that would leave a single point."""
     fixed: dict[str, Any] = {}
     names = [name for name in dict.fromkeys(names) if name != axis and name in points.select_dtypes("number")]
-    for name in sorted(names, key=lambda name: points[name].nunique()):
+    # The least varied first: a swept sigma, not the L that follows from it. But against L, T comes first.
+    for name in sorted(names, key=lambda name: ({name, axis} <= set(BUDGETS), points[name].nunique())):
         lengths = points.groupby(name)[axis].nunique()
         if len(lengths) and lengths.max() >= min(2, points[axis].nunique()):
             longest = lengths.index[lengths == lengths.max()]
@@ -194,6 +196,15 @@ def _one_line(points: pd.DataFrame, axis: str, names: list[str]) -> tuple[pd.Dat
             if not (name in BUDGETS and fixed.keys() & set(BUDGETS)):
                 fixed[name] = level
     return points, fixed
+
+
+def _moved(fit: Fit, column: str, power: str, centre: Mapping[str, float]) -> pd.DataFrame:
+    """The fitted points, with a column and its interval carried along the other axes' exponents."""
+    points = fit.points[fit.points["used"]].copy()
+    for name in [name for name in centre if name in fit.exponents]:
+        factor = (centre[name] / points[name].astype(float)) ** getattr(fit.exponents[name], power)
+        points[[column, "low", "high"]] = points[[column, "low", "high"]].mul(factor, axis=0)
+    return points
 
 
 def _central(column: pd.Series) -> float:
@@ -222,23 +233,33 @@ def _guide(ax: Axes, name: str, x: Floats, rate: Floats) -> Any:
     lows, highs = np.array(sorted(taken)).T
     highs = np.maximum.accumulate(highs)
     room = max(0.1 * (highs[-1] - lows[0] + np.ptp(shape)), 0.05)
-    gaps = np.append(lows[1:] - highs[:-1], 2 * room)
-    offset = highs[gaps.argmax()] + gaps.max() / 2
+    gaps = lows[1:] - highs[:-1]
+    offset = highs[gaps.argmax()] + gaps.max() / 2 if (gaps > room).any() else highs[-1] + room
     return ax.plot(x, np.exp(shape + offset), color=style.GREY, linestyle=_GUIDES[name], linewidth=1.2)[0]
 
 
-def _scales(ax: Axes, x: Floats, logarithmic: bool) -> None:
+def _scales(ax: Axes, x: Floats, intervals: dict[int, pd.DataFrame], logarithmic: bool) -> None:
+    """Draw the intervals, which have columns x, low and high, and set the frame around them."""
+    bottom, top = ax.dataLim.intervaly
+    for place, bars in intervals.items():
+        colour = style.look(place)["color"]
+        drawn = ax.vlines(bars["x"], bars["low"], bars["high"], color=colour, linewidth=1, alpha=0.6)
+        drawn.set_transform(_aside(ax, place, list(intervals)))
     style.logarithmic(ax.xaxis, x.tolist())
-    if logarithmic:
-        ax.set_yscale("log")
-        # Room for intervals; one that reaches 0 runs off the frame.
-        ax.margins(y=0.1)
-        ax.set_ylim(*ax.get_ylim())
-    style.logarithmic(ax.yaxis) if logarithmic else style.linear(ax.yaxis)
+    if not logarithmic:
+        style.linear(ax.yaxis)
+        return
+    # An interval that comes near 0 runs off the frame.
+    bottom, top = max(ax.dataLim.y0, bottom / 2), min(ax.dataLim.y1, top * 2)
+    margin = max((top / bottom) ** 0.05, 1.02)
+    ax.set_ylim(bottom / margin, top * margin)
+    style.logarithmic(ax.yaxis)
 
 
-def _intervals(ax: Axes, x: pd.Series, low: pd.Series, high: pd.Series, place: int) -> None:
-    ax.vlines(x, low, high, color=style.look(place)["color"], linewidth=1)
+def _aside(ax: Axes, place: int, places: list[int]) -> Any:
+    """Policies stand a hair apart, so that their intervals do not hide each other."""
+    points = min(2.5, 12 / len(places)) * (places.index(place) - (len(places) - 1) / 2)
+    return ax.transData + ScaledTranslation(points / 72, 0, ax.figure.dpi_scale_trans)
 
 
 def _slope(found: Exponent) -> str:

@@ -22,13 +22,13 @@ def study_page(results: Results) -> Page:
             _over_time(results, cells),
             *_single_rounds(results, cells[0]),
         ]
-    again = [
+    again: list[Block] = [
         Text("Save this as study.toml, and run: fastbid run study.toml -o results.h5"),
         Code(results.study_text),
         Text(f"It ran on {versions_text(results.versions)}."),
     ]
-    lead = [*description(results), Facts(_facts(results)), *unfinished(results)]
-    return Page(f"Study {results.path.name}", lead, [*sections, Section("Run it again", [*again])])
+    lead: list[Block] = [*description(results), Facts(_facts(results)), *unfinished(results)]
+    return Page(f"Study {results.path.name}", lead, [*sections, Section("Run it again", again)])
 
 
 def description(results: Results) -> list[Block]:
@@ -36,10 +36,11 @@ def description(results: Results) -> list[Block]:
 
 
 def unfinished(results: Results) -> list[Block]:
-    if results.complete:
-        return []
-    done, wanted = map(sum, zip(*results.progress().values(), strict=True))
-    return [Text(f"Unfinished: {done:,} of {wanted:,} trials are stored, and only those are shown.", True)]
+    done = sum(count for count, _ in results.progress().values())
+    wanted = int(results.cells()["planned"].sum()) * results.trials * len(results.policies)
+    state = "One shard of a study" if results.complete else "Unfinished"
+    words = f"{state}: {done:,} of {wanted:,} trials are stored, and only those are shown."
+    return [Text(words, warning=True)] if done < wanted else []
 
 
 def _facts(results: Results) -> list[tuple[str, str]]:

@@ -18,6 +18,7 @@ from matplotlib.transforms import ScaledTranslation
 
 from fastbid.description import suggest
 from fastbid.errors import InputError
+from fastbid.report.wording import shortened
 
 # Okabe and Ito's palette without its yellow and black, then two of Tol's muted colours.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933")
@@ -83,9 +84,10 @@ def linear(axis: Axis, *, whole: bool = False) -> None:
 
 def logarithmic(axis: Axis, marks: Sequence[float] = ()) -> None:
     """Call after drawing. Ticks stand at `marks` where those are few and well apart."""
-    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+    across = axis is axis.axes.xaxis
+    (axis.axes.set_xscale if across else axis.axes.set_yscale)("log")
     low, high = np.log10(axis.get_view_interval())
-    most = 5 if axis.axis_name == "x" else 8
+    most = 5 if across else 8
     if len(marks) and np.diff(np.log10(marks)).min(initial=math.inf) > (high - low) / (most + 1):
         axis.set_ticks([float(f"{mark:.4g}") if mark < 1000 else round(mark) for mark in marks])
     elif high - low < 0.8:
@@ -99,15 +101,13 @@ def logarithmic(axis: Axis, marks: Sequence[float] = ()) -> None:
 
 def _write(text: Text, words: str, points: float) -> int:
     """Set users' words as they are, wrapped to a width; returns the number of lines."""
-    width = max(12, int(points / (_CHARACTER * float(text.get_fontsize()))))
-    words = "".join(each if each.isprintable() else " " for each in words)
-    if len(words) > (room := (width - 8) * _MOST_LINES):
-        # Long labels tend to differ at their ends.
-        words = f"{words[: room * 2 // 3]}…{words[-room // 3 :]}"
-    lines = textwrap.wrap(words.replace(" = ", "\0=\0"), width)
-    clauses = words.split("; ")
-    if len(lines) == len(clauses) and max(map(len, clauses)) <= width:
-        lines = clauses
+    width = max(16, int(points / (_CHARACTER * float(text.get_fontsize()))))
+    words = shortened(
+        "".join(each if each.isprintable() else " " for each in words), (width - 8) * _MOST_LINES
+    )
+    # Lines break between clauses where they can, and never inside "name = value".
+    clauses = [each.replace(" ", "\0") if len(each) < width else each for each in words.split("; ")]
+    lines = textwrap.wrap("; ".join(clauses).replace(" = ", "\0=\0"), width, break_on_hyphens=False)
     text.set(text="\n".join(lines).replace("\0", " "), parse_math=False, usetex=False)
     return len(lines)
 
@@ -115,7 +115,7 @@ def _write(text: Text, words: str, points: float) -> int:
 def finish(ax: Axes, *, title: str, x: str, y: str, entries: Entries) -> Axes:
     """Add the words. The legend goes under the axes, where it can cover nothing."""
     figure, small = ax.figure, FontProperties(size="small").get_size_in_points()
-    width, height = ax.bbox.size * 72 / figure.dpi
+    width, height = (pixels * 72 / figure.dpi for pixels in ax.bbox.size)
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#E8E8E8", linewidth=0.6)
     ax.set_axisbelow(True)

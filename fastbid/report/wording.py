@@ -20,6 +20,11 @@ def settings(parameters: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {shown(value)}" for name, value in parameters.items())
 
 
+def shortened(words: str, most: int) -> str:
+    """The middle goes, since long labels tend to differ at their ends."""
+    return words if len(words) <= most else f"{words[: most * 2 // 3]}…{words[-most // 3 :]}"
+
+
 def joined(parts: Iterable[str]) -> str:
     return "; ".join(part for part in parts if part)
 
