@@ -6,22 +6,16 @@ import pytest
 
 from fastbid_kernels import jit
 from fastbid_kernels.auction import winning_rung
-from fastbid_kernels.exp import exp, exp_pair, expm1, geometric_terms, quick_exp
+from fastbid_kernels.exp import exp, exp_pair, geometric_start, geometric_terms, quick_exp
 from fastbid_kernels.lanes import WIDTH, load, store
 
 
 @numba.njit
 def exponentials(x):
-    out = np.empty((8, len(x)))
+    out = np.empty((9, len(x)))
     for at in range(0, len(x), WIDTH):
-        lanes = load(x, at)
-        results = (
-            exp(lanes),
-            expm1(lanes),
-            quick_exp(lanes),
-            *exp_pair(lanes, lanes),
-            *geometric_terms(lanes, lanes, lanes),
-        )
+        y = load(x, at)
+        results = (exp(y), quick_exp(y), *exp_pair(y, y), *geometric_start(y, y), *geometric_terms(y, y, y))
         for row, result in enumerate(results):
             store(out[row], at, result)
     return out
@@ -29,15 +23,12 @@ def exponentials(x):
 
 def test_exponentials_are_as_accurate_as_stated():
     x = np.concatenate([-np.geomspace(1e-15, 229, 4000), np.geomspace(1e-15, 100, 4000)])
-    truths = [np.exp, np.expm1, np.exp, np.exp, np.exp, np.exp, np.expm1, np.expm1]
-    for result, truth, error in zip(
-        exponentials(x), truths, [2e-14] * 2 + [2e-12] * 3 + [2e-14] * 3, strict=True
-    ):
+    truths = [np.exp] * 5 + [np.expm1, np.exp, np.expm1, np.expm1]
+    errors = [2e-14] + [2e-12] * 3 + [2e-11] * 2 + [2e-14] * 3
+    for result, truth, error in zip(exponentials(x), truths, errors, strict=True):
         np.testing.assert_allclose(result, truth(x), rtol=error)
-    assert exponentials(np.array([-231, -1e300, -np.inf, 0.0]))[:2].tolist() == [
-        [0, 0, 0, 1],
-        [-1, -1, -1, 0],
-    ]
+    ends = exponentials(np.array([-231, -1e300, -np.inf, 0.0]))
+    assert (ends[0].tolist(), ends[-1].tolist()) == ([0, 0, 0, 1], [-1, -1, -1, 0])
 
 
 @pytest.mark.parametrize("size", [1, 7, 300, 4096])

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fastbid.policies.arena import entry_places, grown, lay_out
 from fastbid.policies.base import State
-from fastbid.policies.blocks import entry_places, grown, lay_out
 from fastbid.rounds import Floats, Integers
-from fastbid_kernels.blocks import SEEN, SIZE, START
+from fastbid_kernels.arena import SEEN, SIZE, START
 from fastbid_kernels.forecast import ARRIVED, SORTED, WINDOW, forecast_prices
 
 

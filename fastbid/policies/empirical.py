@@ -7,10 +7,10 @@ from pydantic import Field
 
 from fastbid.description import Count
 from fastbid.errors import InputError
+from fastbid.policies.arena import entry_places, grown, lay_out
 from fastbid.policies.base import Cost, Learner, Policy, State, empty_outcome
-from fastbid.policies.blocks import entry_places, grown, lay_out
 from fastbid.rounds import Floats, Rounds, Setting
-from fastbid_kernels.blocks import SEEN, SIZE, START
+from fastbid_kernels.arena import SEEN, SIZE, START
 from fastbid_kernels.empirical import (
     ARENA_USED,
     BEATEN,

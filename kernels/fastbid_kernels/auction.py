@@ -44,12 +44,6 @@ def winning_rung(price: float, base: float, span: float, size: int) -> float:
 
 
 @inline
-def first_winner(price: float, base: float, span: float, size: int) -> int:
-    """`winning_rung` as an index."""
-    return int(winning_rung(price, base, span, size))
-
-
-@inline
 def value_bin(value: float, bins: int) -> int:
     return max(0, math.ceil(min(value, 1.0) * bins - 1e-9) - 1)
 

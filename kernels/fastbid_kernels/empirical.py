@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
+from fastbid_kernels.arena import SEEN, SIZE, START, append, first_at_least
 from fastbid_kernels.auction import TIE, clip, settle, wins
-from fastbid_kernels.blocks import SEEN, SIZE, START, append, first_at_least
 from fastbid_kernels.jit import Floats, Integers, inline, kernel
 from fastbid_kernels.lanes import WIDTH, Lanes, bits, largest, load, maximum, ramp, splat, store, where
 from fastbid_kernels.pool import BID, RATE, REWARD, WIN

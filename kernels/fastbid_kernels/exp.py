@@ -1,4 +1,4 @@
-"""The exponential on lanes, within 1e-14 of the true value, relatively."""
+"""The exponential on lanes: within 2e-14 of the true value, relatively, unless a function says otherwise."""
 
 import math
 from typing import Any
@@ -72,12 +72,6 @@ def quick_exp(typing: Any, x: Any) -> Any:
     return vector_signature(LANES, lambda builder, x: _emit(builder, [x], [0.0], 8)[0], x)
 
 
-@intrinsic
-def expm1(typing: Any, x: Any) -> Any:
-    """`e^x − 1`, accurate near 0."""
-    return vector_signature(LANES, lambda builder, x: _emit(builder, [x], [1.0])[0], x)
-
-
 def _several(minus: list[float], terms: int, *kinds: Any) -> Any:
     def emit(builder: Any, *xs: Any) -> Any:
         return cgutils.pack_array(builder, _emit(builder, list(xs), minus, terms))
@@ -89,6 +83,12 @@ def _several(minus: list[float], terms: int, *kinds: Any) -> Any:
 def exp_pair(typing: Any, x: Any, y: Any) -> Any:
     """`quick_exp` of both, in less time than one after the other."""
     return _several([0.0, 0.0], 8, x, y)
+
+
+@intrinsic
+def geometric_start(typing: Any, x: Any, y: Any) -> Any:
+    """`exp(x), expm1(y)` within 2e-11, in less time than one after the other."""
+    return _several([0.0, 1.0], 8, x, y)
 
 
 @intrinsic

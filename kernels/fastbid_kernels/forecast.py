@@ -4,7 +4,7 @@ import math
 
 from numba import uint64
 
-from fastbid_kernels.blocks import SEEN, SIZE, START, append, first_at_least
+from fastbid_kernels.arena import SEEN, SIZE, START, append, first_at_least
 from fastbid_kernels.jit import Floats, Integers, inline, kernel
 
 WINDOW = 127

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -36,9 +36,31 @@ def _source_digest(path: Path) -> str:
     return digest.hexdigest()
 
 
+class _FilesByKey(IndexDataCacheFile):
+    """Numba numbers its files through an index, which processes that compile at once can leave pointing at
+    the wrong code. Here a file is named after all that it was compiled from, and there is no index."""
+
+    def _name(self, key: Any) -> str:
+        digest = hashlib.sha256(repr((key, numba.__version__)).encode()).hexdigest()
+        return f"{Path(self._index_name).stem}.{digest[:24]}.nbc"
+
+    def save(self, key: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):
+            self._save_data(self._name(key), data)
+
+    def load(self, key: Any) -> Any:
+        with contextlib.suppress(OSError):
+            return self._load_data(self._name(key))
+        return None
+
+
 class _CalleeAwareCache(FunctionCache):
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file = _FilesByKey(self._cache_path, self._impl.filename_base, None)
+
     def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return super()._index_key(sig, codegen), _source_digest(Path(self._py_func.__code__.co_filename))
+        return tuple(sig), codegen.magic_tuple(), _source_digest(Path(self._py_func.__code__.co_filename))
 
 
 def _cached(dispatcher: Any) -> Any:

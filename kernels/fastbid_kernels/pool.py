@@ -127,8 +127,8 @@ def pool_loop(
       if the family needs more room; the loop then returns False, and a later call goes on from that round.
     - `log_size(family, columns)` is `ln max(n, 2)` for the family and that many columns together.
     - `adjust_rate(family, rate)` may round the rate.
-    - `weigh(family, rate, rival)` picks a `reference ≥ rival`, near enough to the best score that no weight
-      overflows and not all vanish, and returns it with the sums of weight, weight·reward and weight·win.
+    - `weigh(family, rate, rival)` picks a `reference ≥ rival`, at which no weight overflows and the pool's
+      total weight is about 1 or more, and returns it with the sums of weight, weight·reward and weight·win.
     - `pick(family, rate, reference, target)` is the bid at which the running sum of weights passes `target`.
       It changes nothing, so that a trace changes no result.
     - `learn(family, rate, reference)` adds `reward − reference` to every score.

@@ -6,7 +6,7 @@ by `wins/N` from each to the next and the weights are a geometric series.
 
 import math
 
-from fastbid_kernels.exp import geometric_terms
+from fastbid_kernels.exp import geometric_start, geometric_terms
 from fastbid_kernels.jit import Floats, inline, subroutine
 from fastbid_kernels.ladder.head import (
     CUTOFF,
@@ -22,7 +22,7 @@ from fastbid_kernels.ladder.head import (
     place_round,
     rung_bid,
 )
-from fastbid_kernels.lanes import WIDTH, bits, largest, load, maximum, splat, store, total, where
+from fastbid_kernels.lanes import WIDTH, Lanes, Mask, bits, largest, load, maximum, splat, store, total, where
 from fastbid_kernels.pool import ABSENT, exact_rate, pool_loop
 
 # Rows of a ladder's pieces, in order of their first expert: that expert, its score, the spans of the rounds
@@ -31,6 +31,8 @@ START, SCORE, WINS, WEIGHT = range(4)
 PIECE_FIELDS = 4
 # Where a piece's weights differ by less than this, its closed-form mean cancels and a series is better.
 _FLAT = 1e-3
+# Where they fall by more than e to this power, the series may as well go on for ever, which saves an `exp`.
+_ENDLESS = 32.0
 
 
 @inline
@@ -76,6 +78,22 @@ def _meet(ladders: Ladders, value: float, price: float, hint: float, learning: b
 
 
 @inline
+def _geometric(exponent: Lanes, decay: Lanes, length: Lanes, alive: Mask) -> tuple[Lanes, Lanes, Lanes]:
+    """`e^exponent`, `Σ e^(−decay·j)` and `Σ j·e^(−decay·j)` over `j = 0…length − 1`."""
+    short = decay * length < _ENDLESS
+    if not bits(alive & short & (length > 1.0)):
+        first, one_step = geometric_start(exponent, -decay)
+        series = where(short, length, -1.0 / one_step)
+        return where(alive, first, 0.0), series, where(short, 0.0, series * (series - 1.0))
+    first, one_step, whole = geometric_terms(exponent, -decay, -decay * length)
+    inverse = 1.0 / one_step
+    series = whole * inverse
+    flat = series * (length - 1.0) * (0.5 - decay * (length + 1.0) * (1 / 12))
+    steep = (length * (1.0 + whole) - series * (1.0 + one_step)) * inverse
+    return first, series, where(decay * length < _FLAT, flat, steep)
+
+
+@inline
 def _weigh(ladders: Ladders, rate: float, rival: float) -> tuple[float, float, float, float]:
     reference = best_score(ladders, rival)
     rung = 1.0 / ladders.size
@@ -86,21 +104,14 @@ def _weigh(ladders: Ladders, rate: float, rival: float) -> tuple[float, float, f
         step = head[SPAN] * rung
         for at in range(0, int(head[CUTS]), WIDTH):
             exponent = rate * (load(pieces, scores + at) - reference)
-            if not bits(exponent > -CUTOFF - ladders.log_count):
+            alive = exponent > -CUTOFF - ladders.log_count
+            if not bits(alive):
                 store(pieces, weights + at, splat(0.0))
                 continue
             start = load(pieces, at)
             length = load(pieces, at + 1) - start
             decay = maximum(rate * (rung * load(pieces, wins + at)), 1e-100)
-            first, one_step, whole = geometric_terms(exponent, -decay, -decay * length)
-            inverse = 1.0 / one_step
-            series = whole * inverse
-            # Σ j·e^(−decay·j) over the piece's experts j = 0…length − 1.
-            moment = where(
-                decay * length < _FLAT,
-                series * (length - 1.0) * (0.5 - decay * (length + 1.0) * (1 / 12)),
-                (length * (1.0 + whole) - series * (1.0 + one_step)) * inverse,
-            )
+            first, series, moment = _geometric(exponent, decay, length, alive)
             weight = first * series
             store(pieces, weights + at, weight)
             winning = start >= head[LOW]

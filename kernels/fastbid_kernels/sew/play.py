@@ -2,7 +2,7 @@
 
 import math
 
-from fastbid_kernels.auction import clip, first_winner, wins
+from fastbid_kernels.auction import clip, winning_rung, wins
 from fastbid_kernels.exp import exp
 from fastbid_kernels.instructions import get, put
 from fastbid_kernels.jit import Floats, inline, kernel, subroutine
@@ -63,7 +63,7 @@ def _play_round(
         return 0.0, 0.0
     # The highest leaf that loses (there is no leaf 0), and the highest that may be below the value.
     leaves = 2 << levels
-    loser = max(first_winner(price, 0.0, 1.0, leaves) - 1, 0)
+    loser = max(int(winning_rung(price, 0.0, 1.0, leaves)) - 1, 0)
     last = int(min(value, 1.0) * leaves)
     _weigh(tree, loser, last)
 

@@ -1,4 +1,4 @@
-"""Room for the lists that `fastbid_kernels.blocks` keeps for each context."""
+"""Room for the lists that `fastbid_kernels.arena` keeps for each context."""
 
 from typing import Any
 
