@@ -72,8 +72,7 @@ if __name__ == "__main__":
         processor = report["machine_info"]["cpu"]
         versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in LIBRARIES)
         clock = processor.get("hz_actual_friendly", "unknown clock")
-        print(
-            f"{processor.get('brand_raw')}, {clock}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}"
-        )
+        machine = f"{processor.get('brand_raw')}, {clock}, {os.cpu_count()} cores"
+        print(f"{machine}; Python {platform.python_version()}, {versions}")
         _print_tables(report["benchmarks"])
     sys.exit(exit_status)

@@ -85,7 +85,7 @@ def _scaled(name: str, amounts: Any, scale: float | None) -> Floats:
     try:
         if amounts is None or np.asarray(amounts).dtype.kind in "cmM":
             raise TypeError("these are no amounts")
-        array = np.ma.filled(np.ma.asarray(amounts, dtype=float), np.nan)
+        array: Floats = np.ma.filled(np.ma.asarray(amounts, dtype=float), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} should be numbers of shape (T,) or (trials, T): {error}") from None
     if array.size == 0:

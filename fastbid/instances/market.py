@@ -107,7 +107,7 @@ class Market(HintedInstance):
         period = max(10, self.T // _BURSTS)
         length = math.ceil(period * _BURST_SHARE)
         bursting = self.T // period * length + min(self.T % period, length)
-        return (np.arange(start, end) % period < length) * (budget / bursting)
+        return np.where(np.arange(start, end) % period < length, budget / bursting, 0.0)
 
     def _errors(self, generators: Generators, count: int) -> Floats:
         q = self.q

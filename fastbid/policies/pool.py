@@ -19,7 +19,6 @@ from fastbid_kernels.pool import (
     ABSENT,
     BID,
     COLUMNS,
-    FIXED,
     FIXED_RATE,
     GIVEN,
     HINTED,
@@ -97,7 +96,7 @@ class PoolLearner(Learner):
         self._states = np.zeros((trials, COLUMNS + 4 * padded))
         self._states[:, COLUMNS + self._columns : COLUMNS + padded] = ABSENT
         self._states[:, RATE_KIND] = self._kind
-        self._states[:, FIXED_RATE] = rate if self._kind == FIXED else 0.0
+        self._states[:, FIXED_RATE] = rate if isinstance(rate, float) else 0.0
         family.open(trials, self._columns)
 
     def advance(self, rounds: Rounds, draw: Floats | None = None) -> Floats:

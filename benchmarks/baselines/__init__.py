@@ -1,0 +1,1 @@
+"""The same algorithms in other tools, as their best users would write them."""
