@@ -9,6 +9,7 @@ import pytest
 
 import fastbid
 from fastbid import InputError
+from fastbid.claims.judge import judge
 from fastbid.cli import main
 from fastbid.report import rate_blocks
 from fastbid.report.page import write_report
@@ -80,7 +81,7 @@ def test_bad_sources_leave_no_page(tmp_path):
     sources = {
         tmp_path / "none.h5": "no file",
         tmp_path / "notes.txt": "not an HDF5",
-        tmp_path: "no results",
+        tmp_path: "no study",
         3: "int",
     }
     for source, message in sources.items():
@@ -113,6 +114,27 @@ def test_bad_sources_leave_no_page(tmp_path):
 def test_unusual_studies_say_what_they_lack(tmp_path, changes, words, figures):
     page = page_of(reports.study(tmp_path, **ONE_CELL | changes), tmp_path)
     assert words in page.text and len(page.figures) == figures
+
+
+@pytest.mark.parametrize("against", ["regimes", "sum_sigma_a"])
+def test_the_fit_can_be_chosen(tmp_path, against):
+    sweep = {"T": [64], "sigma": [0.1, 0.2], "regimes": [2, 4]}
+    results = reports.study(tmp_path, instance="switching", sweep=sweep, worst_of={}, traces="none")
+    command = ["report", str(results.path), "-o", str(tmp_path / "page.html"), "--against"]
+    assert main([*command, "nonsense"]) == 2
+    assert main([*command, against, "--conjecture", f"sqrt({against})"]) == 0
+    page = Page(tmp_path / "page.html")
+    assert against in page.texts and page.count("conjecture: slope 0.500")
+
+
+def test_a_reproduce_folder_opens_with_its_claims(tmp_path):
+    small = fastbid.Study.from_file("varying-point").replace(sweep={"T": [64, 256, 1024]}, trials=3)
+    fastbid.run(small, tmp_path / "varying-point.h5")
+    page, verdicts = page_of(tmp_path, tmp_path), judge(tmp_path)
+    first_exponents = page.texts.index("exponent")
+    for cell in filter(None, verdicts.table().to_numpy().flat):
+        assert page.texts.index(cell) < first_exponents
+    assert verdicts.rule in page.texts and page.count("sew: slope") == 1
 
 
 def test_a_shard_shows_what_it_has(tmp_path):

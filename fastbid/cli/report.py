@@ -12,10 +12,21 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("-o", "--output", required=True, metavar="FILE.html")
     parser.add_argument("--overwrite", action="store_true", help="replace the page if it exists")
+    parser.add_argument("--metric", help="as for `fastbid fit`")
+    parser.add_argument("--against", metavar="NAME,…", help="as for `fastbid fit`")
+    parser.add_argument("--conjecture", metavar="FORMULA", help="as for `fastbid fit`")
     parser.set_defaults(handler=_report)
 
 
 def _report(arguments: argparse.Namespace) -> None:
     from fastbid.report.page import write_report
 
-    print(write_report(arguments.source, arguments.output, overwrite=arguments.overwrite))
+    written = write_report(
+        arguments.source,
+        arguments.output,
+        overwrite=arguments.overwrite,
+        metric=arguments.metric,
+        against=[name.strip() for name in arguments.against.split(",")] if arguments.against else None,
+        conjecture=arguments.conjecture,
+    )
+    print(written)

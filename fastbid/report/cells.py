@@ -1,6 +1,6 @@
 """Which cell of a study a figure shows, and what to call it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,11 +73,11 @@ def swept(results: Results, section: str) -> list[str]:
     return [name for name in names if name in columns]
 
 
-def setting_numbers(results: Results) -> pd.Series:
+def setting_numbers(results: Results, axes: Sequence[str] = SIZES) -> pd.Series:
     """For each planned cell, the number of its setting."""
     cells = results.cells()
     cells = cells[cells["planned"]]
-    columns = [cells[name].map(repr) for name in swept(results, "sweep") if name not in SIZES]
+    columns = [cells[name].map(repr) for name in swept(results, "sweep") if name not in axes]
     return cells.groupby(columns, sort=False).ngroup() if columns else pd.Series(0, cells.index)
 
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from fastbid.errors import InputError
 from fastbid.report.blocks import Block, Code, Page, Section, Table, Text
 from fastbid.report.rate_blocks import rate_blocks
 from fastbid.report.study_page import description, unfinished
@@ -10,10 +9,7 @@ from fastbid.report.wording import versions_text
 
 
 def claims_page(folder: Path) -> Page:
-    if not any(folder.glob("*.h5")):
-        raise InputError(
-            f"{folder} holds no results; name a results file, or the folder of `fastbid reproduce`"
-        )
+    # Here, since it imports every policy.
     from fastbid.claims.judge import judge
 
     verdicts = judge(folder)
@@ -24,9 +20,9 @@ def claims_page(folder: Path) -> Page:
         blocks: list[Block] = [
             *description(results),
             *unfinished(results),
-            *rate_blocks(results, brief=True),
+            *rate_blocks(results, {}, brief=True),
             Code(f"# {versions_text(results.versions)}\n{results.study_text}", "The study and versions"),
         ]
         sections.append(Section(name, blocks))
     words = "Each study below shows its rates. For all its figures, run fastbid report on its own file."
-    return Page("The claims, reproduced", [Text(words)], sections)
+    return Page("The paper's claims, tested", [Text(words)], sections)

@@ -3,7 +3,9 @@
 import json
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import matplotlib.style
@@ -22,8 +24,25 @@ from fastbid.store.results import Results
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "fastbid"}
 
 
-def write_report(source: PathLike | Results | Replay, path: PathLike, *, overwrite: bool = False) -> Path:
-    """Write the page of a results file, a `reproduce` folder, `Results` or a `Replay`; returns its path."""
+def write_report(
+    source: PathLike | Results | Replay,
+    path: PathLike,
+    *,
+    overwrite: bool = False,
+    metric: str | None = None,
+    against: str | Sequence[str] | None = None,
+    conjecture: Any = None,
+) -> Path:
+    """Write the page of a results file, a `reproduce` folder, `Results` or a `Replay`; returns its path.
+
+    `metric`, `against` and `conjecture` are those of a study's `fit`.
+    """
+    asked = {
+        "metric": metric,
+        "against": [against] if isinstance(against, str) else against,
+        "conjecture": conjecture,
+    }
+    fitting = {name: each for name, each in asked.items() if each is not None}
     if not isinstance(source, str | os.PathLike | Results | Replay):
         raise InputError(f"a report needs a path, Results or a Replay, not a {type(source).__name__}")
     read = source.path if isinstance(source, Results) else source
@@ -34,7 +53,7 @@ def write_report(source: PathLike | Results | Replay, path: PathLike, *, overwri
     check_destination(path, overwrite=overwrite)
     with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        page = _page(source)
+        page = _page(source, fitting)
 
     templates = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     template = templates.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
@@ -48,14 +67,15 @@ def write_report(source: PathLike | Results | Replay, path: PathLike, *, overwri
     return Path(path)
 
 
-def _page(source: PathLike | Results | Replay) -> Page:
-    if isinstance(source, Results):
-        return study_page(source)
-    if isinstance(source, Replay):
-        return replay_page(source)
-    if Path(source).is_dir():
-        return claims_page(Path(source))
-    if isinstance(loaded := load(source), Results):
-        return study_page(loaded)
+def _page(source: PathLike | Results | Replay, fitting: dict[str, Any]) -> Page:
+    held = source if isinstance(source, Results | Replay) or Path(source).is_dir() else load(source)
+    if isinstance(held, Results):
+        return study_page(held, fitting)
+    if fitting:
+        raise InputError(f"{min(fitting)} is for the fit of a single study; leave it out")
+    if not isinstance(held, Replay):
+        return claims_page(Path(held))
+    if isinstance(source, Results | Replay):
+        return replay_page(held)
     with open_file(source) as file:
-        return replay_page(loaded, json.loads(file.attrs["versions"]))
+        return replay_page(held, json.loads(file.attrs["versions"]))

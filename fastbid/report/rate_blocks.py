@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,20 +44,24 @@ class _Part(Results):
         return cells.assign(planned=cells.index.isin(self._keys))
 
 
-def rate_blocks(results: Results, *, brief: bool = False) -> list[Block]:
-    numbers, labels = setting_numbers(results), results.policies[:_MOST_FITS]
+def rate_blocks(results: Results, fitting: Mapping[str, Any], *, brief: bool = False) -> list[Block]:
+    """`fitting` holds any arguments for the fit."""
+    axes = (*SIZES, *fitting.get("against", ()))
+    numbers, labels = setting_numbers(results, axes), results.policies[:_MOST_FITS]
     kept = numbers < _MOST_FITS // len(labels)
     try:
-        fits = _Part(results, numbers.index[kept], labels).fit()
+        fits = _Part(results, numbers.index[kept], labels).fit(**fitting)
     except InputError as error:
+        if fitting:
+            raise
         return [Text(f"No rates: {error}.", warning=True)]
     blocks: list[Block] = []
     if (total := numbers.nunique() * len(results.policies)) > len(fits):
         blocks.append(Text(f"Shown: the first {len(fits)} of {total:,} fits. fastbid fit gives all.", True))
     if any(fit.exponents for fit in fits):
         blocks += [Text(f"Exponents of the worst-case mean {fits[0].metric}."), _exponents(fits)]
-    charts = _charts(fits, brief)
-    names = [name for name in swept(results, "sweep") if name in SIZES]
+    charts = _charts(fits, fitting.get("against", AXES), brief)
+    names = [name for name in swept(results, "sweep") if name in axes and name not in fits[0].where]
     means = _means(fits, [*dict.fromkeys(["T", *names]), *swept(results, "worst_of")])
     if charts:
         means.folded_under = "The worst-case mean in each cell"
@@ -136,18 +140,18 @@ def _notes(fits: Sequence[Fit]) -> list[Block]:
     return [Notes(lines)] if lines else []
 
 
-def _axes(fits: list[Fit]) -> list[str]:
+def _axes(fits: list[Fit], against: Sequence[str]) -> list[str]:
     """Those with an exponent, and those that would have one if all means were positive."""
     points = pd.concat([fit.points for fit in fits])
     logs = {
         name: np.log(points[name].to_numpy(float))
-        for name in AXES
+        for name in against
         if name in points and positive(points[name]).all()
     }
     return list(dict.fromkeys([*slope_weights(logs), *(axis for fit in fits for axis in fit.exponents)]))
 
 
-def _charts(fits: Sequence[Fit], brief: bool) -> list[Block]:
+def _charts(fits: Sequence[Fit], against: Sequence[str], brief: bool) -> list[Block]:
     alike: dict[tuple[str, int], list[Fit]] = {}
     labels = list(dict.fromkeys(fit.policy for fit in fits))
     for fit in fits:
@@ -155,7 +159,7 @@ def _charts(fits: Sequence[Fit], brief: bool) -> list[Block]:
             alike.setdefault((repr(fit.where), labels.index(fit.policy) // MOST_POLICIES), []).append(fit)
     wanted: list[tuple[Any, str, list[Fit]]] = []
     for group in alike.values():
-        for axis in (axes := _axes(group)):
+        for axis in (axes := _axes(group, against)):
             fitted = [fit for fit in group if axis in fit.exponents]
             whole = len(fitted) == len(group) and all(fit.points["used"].all() for fit in group)
             # With one axis and every cell fitted, the two figures would have the same points.

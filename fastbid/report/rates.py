@@ -242,8 +242,8 @@ def _scales(ax: Axes, x: Floats, intervals: dict[int, pd.DataFrame], logarithmic
     """Draw the intervals, which have columns x, low and high, and set the frame around them."""
     bottom, top = ax.dataLim.intervaly
     for place, bars in intervals.items():
-        colour = style.look(place)["color"]
-        drawn = ax.vlines(bars["x"], bars["low"], bars["high"], color=colour, linewidth=1, alpha=0.6)
+        colour, strength = style.look(place)["color"], 0.6 if len(bars) <= 40 else 0.15
+        drawn = ax.vlines(bars["x"], bars["low"], bars["high"], color=colour, linewidth=1, alpha=strength)
         drawn.set_transform(_aside(ax, place, list(intervals)))
     style.logarithmic(ax.xaxis, x.tolist())
     if not logarithmic:

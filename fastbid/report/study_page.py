@@ -1,6 +1,8 @@
 """The page of a study."""
 
 import itertools
+from collections.abc import Mapping
+from typing import Any
 
 from fastbid.report.bids import bids_over_time, oracle_function
 from fastbid.report.blocks import Block, Charts, Code, Facts, Page, Section, Text
@@ -14,11 +16,11 @@ from fastbid.store.results import Results
 _MOST_CELLS, _MOST_CURVES, _MOST_TRACES = 3, 6, 8
 
 
-def study_page(results: Results) -> Page:
+def study_page(results: Results, fitting: Mapping[str, Any]) -> Page:
     sections = []
     if cells := _shown_cells(results):
         sections = [
-            Section("Rates", rate_blocks(results)),
+            Section("Rates", rate_blocks(results, fitting)),
             _over_time(results, cells),
             *_single_rounds(results, cells[0]),
         ]
