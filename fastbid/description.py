@@ -11,6 +11,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from fastbid.errors import InputError
 
+_MOST_LISTED = 24
+
 
 def _not_a_flag(number: Any) -> Any:
     if isinstance(number, bool | np.bool_):
@@ -30,7 +32,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     names = list(known)
     close = difflib.get_close_matches(word.lower(), [name.lower() for name in names], n=1)
     guess = "".join(f"did you mean {name!r}? " for name in names if [name.lower()] == close)
-    return f"{guess}Known: {', '.join(names) or 'none'}"
+    listed = ", ".join(names[:_MOST_LISTED]) + ", …" * (len(names) > _MOST_LISTED)
+    return f"{guess}Known: {listed or 'none'}"
 
 
 @functools.lru_cache(maxsize=256)

@@ -23,12 +23,39 @@ def gated(tmp_path_factory):
     return study, datasets(run(fastbid.Study.from_file(study), study.with_name("local.h5")).path)
 
 
+NOTEBOOK = """
+import numba, numpy as np, fastbid
+
+MARGIN = 0.01
+
+class Compiled(fastbid.CustomPolicy):
+    def start(self, setting):
+        return np.zeros(1)
+
+    @staticmethod
+    @numba.njit
+    def bid(state, value, hint, sigma):
+        return hint + MARGIN
+
+study = fastbid.Study(
+    instance=lambda generator, T: {"price": generator.random(T), "hint": 0.5},
+    sweep={"T": [20, 30]},
+    policies={"own": Compiled(), "more": fastbid.Hedge(experts=lambda value, hint, sigma: hint - MARGIN)},
+    oracle="constant",
+    trials=2,
+)
+"""
+
+
 @pytest.mark.parametrize("kind", ["threads", "spawn"])
-def test_any_executor(gated, tmp_path, kind):
+def test_any_executor_runs_modules_and_notebook_code(gated, tmp_path, kind):
+    exec(NOTEBOOK, cells := {"__name__": "__main__"})
     spawning = multiprocessing.get_context("spawn")
     with ThreadPoolExecutor(3) if kind == "threads" else ProcessPoolExecutor(1, spawning) as executor:
         run(fastbid.Study.from_file(gated[0]), tmp_path / "out.h5", executor=executor)
+        run(cells["study"], tmp_path / "notebook.h5", executor=executor)
     assert datasets(tmp_path / "out.h5") == gated[1]
+    assert datasets(tmp_path / "notebook.h5") == datasets(run(cells["study"], tmp_path / "local.h5").path)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs fork")

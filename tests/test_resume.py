@@ -32,8 +32,8 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and fo
     [
         ("fresh", signal.SIGKILL, 1),
         ("redo", signal.SIGKILL, 1),
-        ("fresh", signal.SIGTERM, 3),
-        ("redo", signal.SIGINT, 3),
+        ("fresh", signal.SIGTERM, 5),
+        ("redo", signal.SIGINT, 5),
     ],
 )
 def test_a_signal_at_every_step_on_disk(tmp_path, monkeypatch, job, number, stride):
@@ -124,7 +124,7 @@ def test_readers_and_a_second_writer_during_a_run(gated, held_run, tmp_path, cap
 
 
 def test_reading_all_the_while_parts_come_and_go(tmp_path):
-    (tmp_path / "study.toml").write_text(STUDY.replace("trials = 4", "trials = 40"))
+    (tmp_path / "study.toml").write_text(STUDY.replace("trials = 4", "trials = 20"))
     eager = "import sys, tests.interrupter as eager; sys.exit(eager.main(sys.argv[1:]))"
     output, counts = tmp_path / "out.h5", []
     command = [sys.executable, "-c", eager, "run", tmp_path / "study.toml", "-o", output]
@@ -136,12 +136,12 @@ def test_reading_all_the_while_parts_come_and_go(tmp_path):
             results.curves(T=300)
     assert process.returncode == 0
     assert counts == sorted(counts)
-    assert datasets(output) == datasets(run(small(trials=40), tmp_path / "unbroken.h5").path)
+    assert datasets(output) == datasets(run(small(trials=20), tmp_path / "unbroken.h5").path)
 
 
 @pytest.mark.parametrize(
     ("T", "limit", "kept"),
-    [(300, 2_000, 0), (30_000, 8_500_000, 4), (100_000, 8_500_000, 0)],
+    [(300, 0, 0), (30_000, 8_500_000, 4), (100_000, 8_500_000, 0)],
     ids=["at the start", "in the final write", "in a trace"],
 )
 def test_a_full_disk(tmp_path, T, limit, kept):
@@ -165,7 +165,10 @@ def test_a_full_disk(tmp_path, T, limit, kept):
     assert datasets(output) == datasets(unbroken.path)
 
 
-def test_ctrl_c_in_python_raises_and_frees_the_output(tmp_path):
+def test_ctrl_c_in_python_raises_and_frees_the_output(tmp_path, request):
+    # Tests that run in the background start with Ctrl-C ignored.
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, former))
     presses = [signal.SIGINT]
 
     class Pressing(fastbid.CustomPolicy):

@@ -121,6 +121,10 @@ OBSERVE = "\n    def observe(self, state, value, hint, sigma, price): "
         ),
         ("class P(Base):" + BID + OBSERVE + "return price", "in place"),
         ("class P(Base):" + BID + "\n    def update(self, price): pass", "name it observe"),
+        (
+            "class P(Base):" + BID + "\n    def observe(self, state, price, value, hint, sigma): pass",
+            r"write it as observe\(self, state, value",
+        ),
         ("class P(Base): pass", "needs a method bid"),
         ("class P(Base):\n    def bid(self, value): return value", r"write it as bid\(self, state, value"),
         ("class P(Base):\n    @numba.njit" + BID, "put @staticmethod above"),

@@ -106,10 +106,14 @@ def create_file(path: PathLike, kind: str, draft_folder: Path | None = None) -> 
     try:
         with open(draft, "w+b", buffering=0) as raw:
             guarded = _GuardedWrites(raw)
-            with h5py.File(guarded, "w") as file:
-                file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, kind=kind)
-                file.attrs["versions"] = json.dumps(versions())
-                yield file
+            try:
+                with h5py.File(guarded, "w") as file:
+                    file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, kind=kind)
+                    file.attrs["versions"] = json.dumps(versions())
+                    yield file
+            except Exception:
+                if not guarded.failure:  # which would be the cause
+                    raise
             if guarded.failure:
                 raise OSError(guarded.failure.errno, guarded.failure.strerror, str(target))
         _sync(draft)
@@ -126,8 +130,14 @@ class _GuardedWrites:
     def __init__(self, raw: Any) -> None:
         self._raw, self._unsynced = raw, 0
         self.failure: OSError | None = None
-        self.seek, self.tell, self.flush = raw.seek, raw.tell, raw.flush
-        self.read, self.readinto = raw.read, raw.readinto
+        self.seek, self.tell, self.flush, self.read = raw.seek, raw.tell, raw.flush, raw.read
+
+    def readinto(self, buffer: Any) -> int:
+        """HDF5 takes what lies beyond the end of the file to be zeros."""
+        view = memoryview(buffer).cast("B")
+        count = self._raw.readinto(view)
+        view[count:] = bytes(len(view) - count)
+        return len(view)
 
     def write(self, data: Any) -> int:
         rest = whole = memoryview(data)

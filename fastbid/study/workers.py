@@ -37,7 +37,7 @@ def local_workers(threads: int, folder: Path, progress: Progress, pace: Pace) ->
         return finished
 
     try:
-        yield functools.partial(pool.submit, run_task)
+        yield lambda task: pool.submit(run_task, task)
     finally:
         stopped.set()
         pool.shutdown(wait=False, cancel_futures=True)

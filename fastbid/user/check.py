@@ -33,7 +33,7 @@ def check(subject: Any, /, **parameters: Any) -> list[str]:
         subject = subject()
     named = isinstance(subject, str) and subject not in catalog.INSTANCES
     if named or isinstance(subject, Policy | type) or hasattr(subject, "bid"):
-        defaults = {"T": _ROUNDS, "value": "uniform", "sigma": 0.05}
+        defaults: dict[str, Any] = {"T": _ROUNDS, "value": "uniform", "sigma": 0.05}
         return _check_policy(catalog.as_policy(subject), draw("iid", trials=2, **defaults | parameters))
     study = Study(instance=subject, policies="hedge")
     return _check_instance(make_instance(**{"T": 4 * _ROUNDS} | study.instance | parameters))
@@ -88,7 +88,8 @@ def _check_instance(instance: Instance) -> list[str]:
     trials = range(max(2, min(_TRIALS, 2**22 // instance.T)))
     errors, total_sigma = [], np.zeros(len(trials))
     for drawn, again in zip(source.chunks(trials), source.chunks(trials), strict=True):
-        if not all(np.array_equal(one, other) for one, other in zip(drawn.rounds, again.rounds, strict=True)):
+        pairs: Any = zip(drawn.rounds, again.rounds, strict=True)
+        if not all(np.array_equal(one, other) for one, other in pairs):
             raise InputError(
                 f"{name} is not repeatable from a seed: draw only from the generator that it is passed"
             )

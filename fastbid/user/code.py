@@ -139,10 +139,13 @@ Functions = Annotated[tuple[Callable[..., Any], ...], PlainValidator(_load_funct
 
 
 def require_arguments(function: Any, arguments: str, mend: str) -> None:
-    """Refuse a function that cannot be called with these comma-separated arguments."""
+    """Refuse a function that cannot be called with these arguments, or that names them in another order."""
+    names = arguments.split(", ")
     try:
-        inspect.signature(plain(function)).bind(*arguments.split(","))
+        received = inspect.signature(plain(function)).bind(*names).arguments
     except TypeError:
-        raise InputError(f"{reference_to(function)} is called with ({arguments}): {mend}") from None
+        received = None
     except ValueError:
         return  # compiled functions may have no signature
+    if received is None or any(name in names and given != name for name, given in received.items()):
+        raise InputError(f"{reference_to(function)} is called with ({arguments}): {mend}")

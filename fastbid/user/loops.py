@@ -66,7 +66,7 @@ def _rate_loop(rate: Any, first: int, size: float, spread: Floats, rates: Floats
 
 
 def scheduled_rates(rate: Any, first: int, size: float, spread: Floats) -> Floats:
-    require_arguments(rate, "t, n, spread", "let the rate function take all three")
+    require_arguments(rate, "t, n, spread", "let the rate function take all three, in that order")
     rates = np.empty_like(spread)
     looping(_rate_loop, rate)(first, size, spread, rates)
     return rates
@@ -104,7 +104,9 @@ class UserExperts:
     def __init__(self, function: Callable[..., Any], setting: Setting) -> None:
         self._function = function
         hint, sigma = 0.25 if setting.hint else math.nan, 0.125 if setting.hint == "interval" else math.nan
-        require_arguments(function, "value, hint, sigma", "let the expert function take all three")
+        require_arguments(
+            function, "value, hint, sigma", "let the expert function take all three, in that order"
+        )
         with _explaining_numba(function):
             answer = function(1.0, hint, sigma)
         trial_bids = np.asarray(answer)
