@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fastbid.report.blocks import Block, Code, Page, Section, Table, Text
-from fastbid.report.rate_blocks import rate_blocks
+from fastbid.report.rate_blocks import HOW_TO_READ, rate_blocks
 from fastbid.report.study_page import description, unfinished
 from fastbid.report.wording import versions_text
 
@@ -25,4 +25,5 @@ def claims_page(folder: Path) -> Page:
         ]
         sections.append(Section(name, blocks))
     words = "Each study below shows its rates. For all its figures, run fastbid report on its own file."
-    return Page("The paper's claims, tested", [Text(words)], sections)
+    sections.insert(1, Section("The studies", [Text(words), Text(HOW_TO_READ)]))
+    return Page("The paper's claims, tested", [], sections)

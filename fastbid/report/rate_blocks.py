@@ -21,7 +21,7 @@ from fastbid.store.results import Results
 
 _MOST_FITS, _MOST_NOTES = 72, 12
 _MOST_CHARTS, _MOST_BRIEF_CHARTS = 18, 6
-_HOW_TO_READ = (
+HOW_TO_READ = (
     "Each point is a cell's mean over trials at the adversary's worst choice, with its 95% interval. "
     "“Measured” figures follow one line of the sweep. “All cells” figures show the fit itself, so their slopes "
     "are the table's. The floor, where it is known, is the least that any policy can have."
@@ -65,7 +65,7 @@ def rate_blocks(results: Results, fitting: Mapping[str, Any], *, brief: bool = F
     means = _means(fits, [*dict.fromkeys(["T", *names]), *swept(results, "worst_of")])
     if charts:
         means.folded_under = "The worst-case mean in each cell"
-        charts[:0] = [] if brief else [Text(_HOW_TO_READ)]
+        charts[:0] = [] if brief else [Text(HOW_TO_READ)]
     return [*blocks, *_notes(fits), *charts, means]
 
 
