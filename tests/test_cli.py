@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pandas as pd
+import pyarrow.csv
 import pytest
 
 import fastbid
@@ -44,7 +45,7 @@ def test_run_show_and_export(command):
     assert "\r" not in errors
     assert command("show out.h5") == (0, out, "")
     code, out, errors = command("export out.h5")
-    exported = pd.read_csv(io.StringIO(out), float_precision="round_trip")
+    exported = pyarrow.csv.read_csv(io.BytesIO(out.encode())).to_pandas()
     assert list(exported.columns[:3]) == ["policy", "T", "L"] and len(exported) == 6 and not errors
     pd.testing.assert_frame_equal(
         exported, fastbid.load("out.h5").table(), check_dtype=False, check_exact=True

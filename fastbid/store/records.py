@@ -50,7 +50,7 @@ class Records:
 
     def __init__(self, totals: Totals, curves: Floats, folder: Path | None) -> None:
         self.totals, self._curves = totals, curves
-        self._spool = tempfile.SpooledTemporaryFile(_SPOOL_MEMORY, dir=folder and str(folder))  # noqa: SIM115
+        self._spool = tempfile.SpooledTemporaryFile(_SPOOL_MEMORY, dir=str(folder) if folder else None)  # noqa: SIM115
 
     def curves(self) -> Floats:
         return self._curves

@@ -179,7 +179,8 @@ def _compute(
             for batch in finished:
                 for records in batch:
                     writer.add(records)
-                signals.check()
+                if not batch:
+                    signals.check()
                 writer.flush_if_due(signals.check_grace)
                 bar.show()
     finally:
@@ -189,7 +190,7 @@ def _compute(
 
 
 def _finished(submit: Submit, tasks: Iterator[Task], in_flight: int) -> Generator[list[Records], None, None]:
-    """Each task's rows as it ends, and an empty list whenever nothing has for a moment."""
+    """Each task's rows as it ends, and an empty list whenever none waits to be stored."""
     pending: set[Future[list[Records]]] = set()
     done: queue.SimpleQueue[Future[list[Records]]] = queue.SimpleQueue()
     try:
@@ -199,13 +200,15 @@ def _finished(submit: Submit, tasks: Iterator[Task], in_flight: int) -> Generato
                 future.add_done_callback(done.put)
             if not pending:
                 return
-            try:
-                future = done.get(timeout=0.1)
-            except queue.Empty:
-                yield []
-            else:
-                pending.remove(future)
+            ended = []
+            with contextlib.suppress(queue.Empty):
+                ended.append(done.get(timeout=0.1))
+                while True:
+                    ended.append(done.get_nowait())
+            while ended:
+                pending.remove(future := ended.pop(0))
                 yield future.result()
+            yield []
     finally:
         for future in pending:
             future.cancel()
