@@ -72,6 +72,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
+        if name == "plots":
+            return importlib.import_module("fastbid.plots")
         if name not in _MODULES:
             raise AttributeError(f"module 'fastbid' has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(f"fastbid.{_MODULES[name]}"), name)

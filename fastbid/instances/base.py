@@ -54,8 +54,9 @@ class Instance(Description):
         return None
 
     def source(self, seed: int) -> "Seeded":
-        drawn = {name: value for name, value in self.identity().items() if name not in self.undrawn}
-        return Seeded(self, self.setting(), key_of(seed, drawn))
+        identity = self.identity()
+        drawn = {name: value for name, value in identity.items() if name not in self.undrawn}
+        return Seeded(self, self.setting(), key_of(seed, drawn), key_of(identity))
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Seeded:
 
     instance: Instance
     setting: Setting
-    key: int
+    key: int  # of the draws
+    cell: int  # of the instance in a results file
 
     def chunks(self, trials: range) -> Iterator[Drawn]:
         return self.instance.draw([trial_generator(self.key, trial) for trial in trials])

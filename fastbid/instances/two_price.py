@@ -93,7 +93,7 @@ class TwoPrice(HintedInstance):
             )
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=2**14)
 def _blocks(T: int, count: int, epsilon: float, gap: float) -> Blocks:
     j = np.arange(count)
     value, low = 0.5 + (j + 1) / (2 * count), j / (4 * count)
@@ -102,7 +102,7 @@ def _blocks(T: int, count: int, epsilon: float, gap: float) -> Blocks:
     likely, unlikely = (epsilon * (1 + sign * gamma) / (value - low) for sign in (1, -1))
     with np.errstate(divide="ignore", invalid="ignore"):
         for_high, for_low = np.log(likely / unlikely), np.log1p(-unlikely) - np.log1p(-likely)
-        threshold = np.nan_to_num(for_low / (for_high + for_low), nan=1.0)
+        threshold = np.where(likely > unlikely, for_low / (for_high + for_low), 1.0)
     return Blocks(value, low, likely, unlikely, threshold, epsilon * gamma, rounds, epsilon)
 
 

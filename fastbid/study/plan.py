@@ -58,7 +58,7 @@ def plan_cell(study: Study, instance: Instance) -> PlannedCell:
         solving.memory_per_round,
     )
     costs = {label: policy.cost(source.setting) for label, policy in policies.items()}
-    return PlannedCell(key_of(instance.identity()), source, policies, costs, shared)
+    return PlannedCell(source.cell, source, policies, costs, shared)
 
 
 def plan_cells(study: Study) -> list[PlannedCell]:
