@@ -5,16 +5,29 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fastbid.engine.recording import TRACE, Curve, Trace, Tracing
+from fastbid.engine.recording import CURVE_POINTS, TRACE, Trace, Tracing, curve_rounds
 from fastbid.oracles.base import Oracle, Solution
 from fastbid.policies.base import Policy
 from fastbid.policies.experts import margins
 from fastbid.rounds import Drawn, Floats, Integers, Rounds, Source
 from fastbid_kernels.auction import settle_bids
 from fastbid_kernels.pool import BID, RATE, REWARD, WIN
+from fastbid_kernels.sums import add_wins, extend_curves
 
 # The oracle reads the rounds before the policies do. Up to this many are kept; more are drawn twice.
-KEPT_ROUNDS = 2**20
+KEPT_ROUNDS = 2**17
+
+
+class Curve:
+    """Cumulative sums of a per-round quantity at `curve_rounds`; the last is its total."""
+
+    def __init__(self, trials: int, T: int) -> None:
+        self._marks = curve_rounds(T)
+        self._total = np.zeros(trials)
+        self.points = np.zeros((trials, CURVE_POINTS))
+
+    def add(self, per_round: Floats, start: int) -> None:
+        extend_curves(per_round, start, self._marks, self._total, self.points)
 
 
 @dataclass
@@ -102,8 +115,7 @@ def play(
             if tracer:
                 tracer.write(index, outcome)
             earned.curve.add(outcome[REWARD], start)
-            earned.wins += outcome[WIN].sum(axis=1)
-            earned.value_won += np.multiply(outcome[WIN], rounds.value, out=outcome[WIN]).sum(axis=1)
+            add_wins(outcome[WIN], rounds.value, earned.wins, earned.value_won)
             tick(length / (T * len(learners)))
         start += length
     if solution is None:

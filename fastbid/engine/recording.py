@@ -59,27 +59,3 @@ class Tracing:
     def draws(self, trial: int, rounds: Integers) -> Floats:
         """A round's draw is the same in a thinned trace as in a whole one."""
         return hashed_uniforms(rounds.astype(np.uint64) + np.uint64((self.key + (trial << 36)) % 2**63))
-
-
-class Curve:
-    """Cumulative sums of a per-round quantity at `curve_rounds`; the last is its total."""
-
-    def __init__(self, trials: int, T: int) -> None:
-        self._marks = curve_rounds(T)
-        self._total = np.zeros(trials)
-        self.points = np.zeros((trials, CURVE_POINTS))
-
-    def add(self, per_round: Floats, start: int) -> None:
-        first, last, borders, ranks = _stretches(int(self._marks[-1]), start, per_round.shape[1])
-        sums = np.add.reduceat(per_round, borders, axis=1).cumsum(axis=1)
-        sums += self._total[:, None]
-        self.points[:, first:last], self._total = sums[:, ranks], sums[:, -1]
-
-
-@functools.lru_cache(maxsize=1024)
-def _stretches(T: int, start: int, length: int) -> tuple[int, int, Integers, Integers]:
-    """The points that fall in a chunk, where the stretches between them begin, and the stretch each ends."""
-    marks = curve_rounds(T) - start
-    first, last = np.searchsorted(marks, (0, length), side="right")
-    ends = np.unique(np.append(marks[first:last], length))
-    return int(first), int(last), np.append(0, ends[:-1]), np.searchsorted(ends, marks[first:last])

@@ -1,0 +1,39 @@
+"""Adding up a chunk's rounds. NumPy's `reduceat` would hold the GIL."""
+
+from fastbid_kernels.jit import Floats, Integers, inline, kernel
+from fastbid_kernels.lanes import WIDTH, load, splat, total
+
+
+@inline
+def _sum(row: Floats, start: int, end: int) -> float:
+    sums, whole = splat(0.0), end - (end - start) % WIDTH
+    for at in range(start, whole, WIDTH):
+        sums += load(row, at)
+    result = total(sums)
+    for at in range(whole, end):
+        result += row[at]
+    return result
+
+
+@kernel
+def extend_curves(per_round: Floats, start: int, marks: Integers, running: Floats, points: Floats) -> None:
+    """Add each trial's rounds to `running`, and note it in `points` after the rounds that `marks` counts."""
+    length = per_round.shape[1]
+    for trial in range(len(per_round)):
+        done = 0
+        for point in range(len(marks)):
+            if start < marks[point] <= start + length:
+                running[trial] += _sum(per_round[trial], done, marks[point] - start)
+                points[trial, point], done = running[trial], marks[point] - start
+        running[trial] += _sum(per_round[trial], done, length)
+
+
+@kernel
+def add_wins(win: Floats, value: Floats, wins: Floats, value_won: Floats) -> None:
+    for trial in range(len(win)):
+        count = worth = 0.0
+        for t in range(win.shape[1]):
+            count += win[trial, t]
+            worth += win[trial, t] * value[trial, t]
+        wins[trial] += count
+        value_won[trial] += worth
