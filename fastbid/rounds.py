@@ -12,8 +12,9 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 HintKind = Literal["interval", "point"]
 
-# Rounds stream in chunks of this many. Instances draw by chunk, so changing it changes their draws.
-CHUNK = 2**16
+# Rounds stream in chunks of this many: enough that the Python between kernels, which holds the GIL, is a few
+# percent of the time. Instances draw by chunk, so changing it changes their draws.
+CHUNK = 2**18
 MAX_ROUNDS = 10**10
 
 

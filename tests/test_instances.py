@@ -12,7 +12,6 @@ from fastbid.instances.switching import Switching
 from fastbid.instances.theory import minimax_rate
 from fastbid.instances.two_price import TwoPrice
 from fastbid.randomness import hashed_uniforms, key_of, trial_generator
-from fastbid.rounds import CHUNK
 from tests.twins import two_price as twin
 
 
@@ -84,11 +83,11 @@ def test_reveal_shows_sigma_and_changes_no_draw():
     ("tails", "accuracy", "q"), list(itertools.product(["light", "heavy"], ["steady", "bursts"], [1, 2, 4]))
 )
 def test_hints_keep_their_moment_bound_and_use_most_of_it(tails, accuracy, q):
-    rounds = drawn(IID(T=CHUNK, price=0.5, sigma=1e-4, q=q, tails=tails, accuracy=accuracy), range(30)).rounds
+    rounds = drawn(IID(T=2**16, price=0.5, sigma=1e-4, q=q, tails=tails, accuracy=accuracy), range(30)).rounds
     error, exact = np.abs(rounds.hint - rounds.price), rounds.sigma == 0
     ratio = (error[~exact] / rounds.sigma[~exact]) ** q
     assert (error[exact] == 0).all()
-    assert rounds.sigma.sum(axis=1) == pytest.approx(1e-4 * CHUNK)
+    assert rounds.sigma.sum(axis=1) == pytest.approx(1e-4 * 2**16)
     assert 0.5 < ratio.mean() < 1 + 4 * ratio.std() / math.sqrt(ratio.size)
     if tails == "heavy":
         assert (ratio > 3**q).mean() == pytest.approx(4.0 ** -(q + 1), rel=0.25)
@@ -105,7 +104,7 @@ def test_hints_keep_their_moment_bound_and_use_most_of_it(tails, accuracy, q):
     ],
 )
 def test_named_distributions(price, mean):
-    assert drawn(IID(T=CHUNK, price=price)).rounds.price.mean() == pytest.approx(mean, abs=0.004)
+    assert drawn(IID(T=2**16, price=price)).rounds.price.mean() == pytest.approx(mean, abs=0.004)
 
 
 def test_levels_switch_and_drift():
@@ -174,3 +173,13 @@ def test_the_six_rates(hint, constant, K, L, rate):
 def test_bad_parameters_are_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_two_price_goes_on_across_chunks(monkeypatch):
+    instance = TwoPrice(T=1000, sigma=0.02, values="varying")
+    whole = drawn(instance)
+    monkeypatch.setattr("fastbid.rounds.CHUNK", 301)
+    chunks = list(instance.source(0).chunks(range(1)))
+    assert np.array_equal(np.hstack([chunk.rounds.price for chunk in chunks]), whole.rounds.price)
+    for metric, reference in whole.references.items():
+        assert sum(chunk.references[metric] for chunk in chunks) == pytest.approx(reference)

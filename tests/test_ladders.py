@@ -5,7 +5,6 @@ import pytest
 
 import fastbid
 from fastbid.catalog import as_policy
-from fastbid.rounds import CHUNK
 from tests.twins.pool import ladder_policy
 
 POLICIES = ["hedge", "interval-hedge", "point-hedge", "linear-shading"]
@@ -66,9 +65,10 @@ def test_an_expert_far_behind_comes_back_to_lead(rate, noise):
 
 
 @pytest.mark.parametrize(("name", "rate"), [("interval-hedge", "hinted"), ("point-hedge", "adaptive")])
-def test_a_run_crosses_chunk_borders(name, rate):
+def test_a_run_crosses_chunk_borders(name, rate, monkeypatch):
+    monkeypatch.setattr("fastbid.rounds.CHUNK", 699)
     rng = np.random.default_rng(2)
-    price, sigma = rng.beta(2, 5, CHUNK + 100), np.full(CHUNK + 100, 0.2)
+    price, sigma = rng.beta(2, 5, 2100), np.full(2100, 0.2)
     hint = price + sigma * rng.normal(size=len(price))
     result = fastbid.simulate(
         f"{name}:grid=64,rate={rate}", fastbid.Auctions(price, 1, hint, sigma), oracle=None

@@ -9,13 +9,10 @@ from fastbid.engine.recording import CURVE_POINTS, TRACE, Trace, Tracing, curve_
 from fastbid.oracles.base import Oracle, Solution
 from fastbid.policies.base import Policy
 from fastbid.policies.experts import margins
-from fastbid.rounds import Drawn, Floats, Integers, Rounds, Source
+from fastbid.rounds import CHUNK, Drawn, Floats, Integers, Rounds, Source
 from fastbid_kernels.auction import settle_bids
 from fastbid_kernels.pool import BID, RATE, REWARD, WIN
 from fastbid_kernels.sums import add_wins, extend_curves
-
-# The oracle reads the rounds before the policies do. Up to this many are kept; more are drawn twice.
-KEPT_ROUNDS = 2**17
 
 
 class Curve:
@@ -86,7 +83,8 @@ def play(
     """
     setting, count = source.setting, len(trials)
     T = setting.T or 0
-    kept = list(source.chunks(trials)) if oracle and count * T <= KEPT_ROUNDS else None
+    # The oracle reads the rounds before the policies do. One chunk is kept, and more are drawn twice.
+    kept = list(source.chunks(trials)) if oracle and T <= CHUNK else None
 
     def chunks() -> Iterator[Drawn]:
         for drawn in kept or source.chunks(trials):
