@@ -19,8 +19,8 @@ class Evidence:
     def fits(self) -> tuple[Fit, ...]:
         return self.results.fit()
 
-    def fit(self, policy: str, **where: Any) -> Fit:
-        return next(fit for fit in self.fits if fit.policy == policy and fit.where == where)
+    def fit(self, policy: str) -> Fit:
+        return next(fit for fit in self.fits if fit.policy == policy)
 
 
 class Row(NamedTuple):
@@ -30,8 +30,8 @@ class Row(NamedTuple):
     judge: Callable[..., rules.Finding]  # takes the Evidence of each study
 
 
-def _rate(claim: str, case: str, study: str, policy: str, rule: Any = rules.exponents, **where: Any) -> Row:
-    return Row(claim, case, (study,), lambda evidence: rule(evidence.fit(policy, **where)))
+def _rate(claim: str, case: str, study: str, policy: str, rule: Any = rules.exponents) -> Row:
+    return Row(claim, case, (study,), lambda evidence: rule(evidence.fit(policy)))
 
 
 def _constant_value(claim: str, study: str, formula: str, policy: str) -> Iterator[Row]:
@@ -44,7 +44,7 @@ def _constant_value(claim: str, study: str, formula: str, policy: str) -> Iterat
 def _hint_or_not(claim: str, rule: Any = rules.exponents) -> Iterator[Row]:
     """The S and √T branches under interval hints. Their studies allow more prices than they use."""
     for q in (2, 4):
-        yield _rate(claim, f"S at q = {q}, HintBidder", "varying-accurate", "hint-bidder", rule, q=q)
+        yield _rate(claim, f"S at q = {q}, HintBidder", f"varying-accurate-q{q}", "hint-bidder", rule)
     for q in (1, 2, 4):
         yield _rate(claim, f"√T at q = {q}, SEW", f"varying-coarse-q{q}", "sew", rule)
 

@@ -18,8 +18,7 @@ from fastbid.store.results import Results
 from fastbid.study.run import run
 from fastbid.study.study import Study, built_in_studies
 
-# A quick run plays this share of the trials, and two at least, the fewest that give an interval.
-_QUICK_SHARE = 1 / 12
+_QUICK_SHARE = 1 / 10
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,15 @@ def judge(folder: Path, only: Sequence[str] = ()) -> Verdicts:
     return Verdicts([(row, finding(row)) for row in rows], results)
 
 
+def _shortened(study: Study) -> Study:
+    """Without the longest T, and with few trials; two of each are the fewest that give an interval."""
+    horizons = study.sweep["T"]
+    return study.replace(
+        trials=max(2, math.floor(study.trials * _QUICK_SHARE)),
+        sweep=study.sweep | {"T": horizons[: max(2, len(horizons) - 1)]},
+    )
+
+
 def reproduce(
     folder: Path, *, only: Sequence[str] = (), quick: bool = False, threads: int | None = None
 ) -> Verdicts:
@@ -81,7 +89,5 @@ def reproduce(
     folder.mkdir(parents=True, exist_ok=True)
     for name in names:
         study = Study.from_file(built_in_studies()[name])
-        if quick:
-            study = study.replace(trials=max(2, math.floor(study.trials * _QUICK_SHARE)))
-        run(study, folder / f"{name}.h5", threads=threads)
+        run(_shortened(study) if quick else study, folder / f"{name}.h5", threads=threads)
     return judge(folder, only)

@@ -13,9 +13,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "-o", "--output", metavar="DIR", default="fastbid-reproduce", help="default: fastbid-reproduce"
     )
-    parser.add_argument(
-        "--quick", action="store_true", help="few trials, so wide intervals; a full run extends it"
-    )
+    parser.add_argument("--quick", action="store_true", help="few, shorter trials; a full run extends it")
     parser.add_argument(
         "--only", action="append", default=[], metavar="CLAIM", help="a name in the first column"
     )
