@@ -60,7 +60,8 @@ def _print_tables(benchmarks):
             targets[cell["row"]] = {"target": f"{cell['target']:,}×"}
     for table, timings in tables.items():
         rows = {row: _cells(table, times) | targets.get(row, {}) for row, times in timings.items()}
-        columns = list(dict.fromkeys(column for cells in rows.values() for column in cells))
+        widest_first = sorted(rows.values(), key=len, reverse=True)
+        columns = list(dict.fromkeys(column for cells in widest_first for column in cells))
         print(f"\n{HEADINGS[table]}:\n\n| | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
         for row, cells in rows.items():
             print(f"| {row} | {' | '.join(cells.get(column, '') for column in columns)} |")

@@ -85,7 +85,8 @@ def _scaled(name: str, amounts: Any, scale: float | None) -> Floats:
     try:
         if amounts is None or np.asarray(amounts).dtype.kind in "cmM":
             raise TypeError("these are no amounts")
-        array: Floats = np.ma.filled(np.ma.asarray(amounts, dtype=float), np.nan)
+        masked = hasattr(amounts, "filled")
+        array: Floats = amounts.astype(float).filled(np.nan) if masked else np.asarray(amounts, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} should be numbers of shape (T,) or (trials, T): {error}") from None
     if array.size == 0:
@@ -106,7 +107,9 @@ def _scaled(name: str, amounts: Any, scale: float | None) -> Floats:
         refuse(array > 1, "amounts above 1 need scale=, the amount of money that counts as 1")
     if most > MAX_AMOUNT * (scale or 1.0):
         refuse(array == most, f"that is over {MAX_AMOUNT:g} times the scale; check the units")
-    return np.asarray(array / (scale or 1.0))
+    if least == most:
+        return np.broadcast_to(most / (scale or 1.0), array.shape)
+    return array / (scale or 1.0)
 
 
 def _context_columns(context: Any) -> dict[str, NDArray[Any]]:
@@ -153,6 +156,9 @@ def _number_contexts(columns: list[NDArray[Any]], T: int) -> Integers:
 
 def _few_distinct(amounts: Floats) -> int | None:
     """A guess from a sample of the first trial, for estimates of cost."""
-    first = np.atleast_2d(amounts)[0]
-    distinct = len(np.unique(first[:: len(first) // _SAMPLE | 1]))
+    if not any(amounts.strides):
+        return 1
+    first = amounts[0] if amounts.ndim == 2 else amounts
+    sample = np.sort(first[:: len(first) // _SAMPLE | 1])
+    distinct = 1 + int(np.count_nonzero(sample[1:] != sample[:-1]))
     return distinct if distinct <= _SAMPLE // 4 else None

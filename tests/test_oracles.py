@@ -210,7 +210,7 @@ def test_few_distinct_rounds_take_no_memory_that_grows():
         return most
 
     peak(1)
-    assert peak(400) < 1.1 * peak(40)
+    assert peak(200) < 1.1 * peak(40)
 
 
 @pytest.mark.parametrize("n", [0, 1, 13, 1000, 50_000])

@@ -130,8 +130,8 @@ def test_memory_does_not_grow_with_the_rounds_stored_and_loading_reads_none(tmp_
         return run(study, tmp_path / f"{T}.h5", threads=1)
 
     store(100).table()
-    assert peak(lambda: store(1_400_000)) < 1.2 * peak(lambda: store(140_000))
-    assert peak(lambda: fastbid.load(tmp_path / "1400000.h5").table()) < 2**20
+    assert peak(lambda: store(4_000_000)) < 1.2 * peak(lambda: store(600_000))
+    assert peak(lambda: fastbid.load(tmp_path / "4000000.h5").table()) < 2**20
 
 
 @pytest.mark.parametrize(

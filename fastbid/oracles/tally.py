@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbid.rounds import CHUNK, Floats, Integers, Rounds, Setting
+from fastbid.rounds import Floats, Integers, Rounds, Setting
 from fastbid_kernels.oracles.tally import Pairs, count_pairs, tally
+
+_FIRST_MERGE = 2**16  # pairs
 
 
 class Batch(NamedTuple):
@@ -60,7 +62,7 @@ class _Pile:
     """One trial's pairs so far. Repeats are merged whenever it has doubled, so few pairs stay few."""
 
     def __init__(self, batch: Batch, trial: int) -> None:
-        self._counting, self._merge_at = True, CHUNK
+        self._counting, self._merge_at = True, _FIRST_MERGE
         self._start_with(batch.pairs, slice(*batch.starts[trial : trial + 2]))
 
     def add(self, value: Floats, price: Floats) -> None:
@@ -72,7 +74,7 @@ class _Pile:
             if distinct >= 0:
                 self._counting = True
                 self._start_with(found, slice(distinct))
-            self._merge_at = max(CHUNK, 2 * len(self._columns[1]))
+            self._merge_at = max(_FIRST_MERGE, 2 * len(self._columns[1]))
 
     def batch(self) -> Batch:
         return Batch(Pairs(*self._columns), np.array([0, len(self._columns[1])], np.int64))

@@ -20,7 +20,7 @@ from fastbid_kernels.pool import ABSENT, Chunk
 
 def _most_pieces(size: int) -> int:
     """Up to here the closed form is the faster method."""
-    return WIDTH * max(3, round(math.sqrt(size) / 16))
+    return WIDTH * (3 + round(math.sqrt(size) / 6))
 
 
 def _block_bits(size: int) -> int:
@@ -42,9 +42,12 @@ def ladder_cost(kinds: Sequence[int], size: int, setting: Setting, adaptive: boo
     )
     cuts = {GRID: values + prices, ABOVE_HINT: (values + prices) * hints, SHADED: values * prices}
     pieces, passes = max((cuts[kind] for kind in kinds), default=0), 1.5 if adaptive else 1.0
+    in_blocks = len(kinds) * (220 + 7 * math.sqrt(size))
     if pieces < _most_pieces(size):
-        return Cost(passes * (50 + len(kinds) * 16 * pieces), 32 * _most_pieces(size) * len(kinds))
-    return Cost(passes * len(kinds) * (220 + 7 * math.sqrt(size)), 9 * size * len(kinds) + 8192)
+        return Cost(
+            passes * min(60 + 10 * len(kinds) * pieces, 60 + in_blocks), 32 * _most_pieces(size) * len(kinds)
+        )
+    return Cost(passes * (60 + in_blocks), 9 * size * len(kinds) + 8192)
 
 
 class LadderFamily(Family):

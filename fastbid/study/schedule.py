@@ -28,6 +28,7 @@ from fastbid.study.unit import (
 ROW_BYTES = TOTALS.itemsize + len(CURVES) * CURVE_POINTS * 8
 # Tasks are about this long where trials allow: little is lost to a kill, and little to handing them out.
 _TASK_SECONDS = 0.2
+_MANY_UNITS = 1000
 _TASKS_PER_THREAD = 8
 _SHORTEST_TASK = 0.01
 # A task's traces wait in memory until it ends.
@@ -131,7 +132,7 @@ def refuse_full_disk(path: Path, needs: Needs, stored_bytes: int) -> None:
 
 
 def fitting_threads(stretches: list[Stretch], threads: int) -> int:
-    """As many as the memory allows on the hungriest cell."""
+    """As many as the memory allows on the hungriest cell, and as would not just wait for each other."""
 
     def memory(stretch: Stretch) -> float:
         T, cost = stretch.cell.instance.T, combined([stretch.cell.shared_cost, *stretch.cell.costs.values()])
@@ -139,6 +140,10 @@ def fitting_threads(stretches: list[Stretch], threads: int) -> int:
 
     if not stretches:
         return threads
+    # Setting up a unit holds the GIL, and threads that mostly do that are slower than one.
+    setting_up = sum(UNIT_SECONDS * len(stretch.labels) for stretch in stretches)
+    if setting_up > _MANY_UNITS * UNIT_SECONDS:
+        threads = min(threads, int(sum(stretch.seconds for stretch in stretches) / setting_up))
     worst = max(stretches, key=memory)
     costs = {f"policy {label!r}": cost for label, cost in worst.cell.costs.items()} | {
         "the oracle": worst.cell.shared_cost

@@ -15,7 +15,7 @@ from fastbid.rounds import Integers
 from fastbid.store.records import CURVES, MEASURES, TOTALS, Records
 
 # What a unit costs beside its rounds: setting up, and each trial's generator and row.
-UNIT_SECONDS, TRIAL_SECONDS = 5e-4, 2e-5
+UNIT_SECONDS, TRIAL_SECONDS = 1e-3, 2e-5
 # Sampling a round's bid, and writing its row twice.
 TRACED_ROUND_NANOSECONDS = 500.0
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -58,6 +59,11 @@ class _CalleeAwareCache(FunctionCache):
     def __init__(self, function: Any) -> None:
         super().__init__(function)
         self._cache_file = _FilesByKey(self._cache_path, self._impl.filename_base, None)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first import all that compiling needs, SciPy included, which is a third of a short run.
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return tuple(sig), codegen.magic_tuple(), _source_digest(Path(self._py_func.__code__.co_filename))

@@ -30,10 +30,12 @@ def extend_curves(per_round: Floats, start: int, marks: Integers, running: Float
 
 @kernel
 def add_wins(win: Floats, value: Floats, wins: Floats, value_won: Floats) -> None:
+    length = win.shape[1]
     for trial in range(len(win)):
-        count = worth = 0.0
-        for t in range(win.shape[1]):
-            count += win[trial, t]
-            worth += win[trial, t] * value[trial, t]
-        wins[trial] += count
-        value_won[trial] += worth
+        worth, whole = splat(0.0), length - length % WIDTH
+        for at in range(0, whole, WIDTH):
+            worth += load(win[trial], at) * load(value[trial], at)
+        value_won[trial] += total(worth)
+        for at in range(whole, length):
+            value_won[trial] += win[trial, at] * value[trial, at]
+        wins[trial] += _sum(win[trial], 0, length)
