@@ -111,8 +111,8 @@ def _pick_column(state: Floats, padded: int, chunk: Chunk, trial: int, t: int, t
 
 def pool_loop(
     *,
+    begin: Callable[..., float],
     meet: Callable[..., bool],
-    log_size: Callable[..., float],
     adjust_rate: Callable[..., float],
     weigh: Callable[..., tuple[float, float, float, float]],
     pick: Callable[..., float],
@@ -123,9 +123,9 @@ def pool_loop(
 
     With `weight = exp(rate · (score − reference))`, a round calls, in this order:
 
+    - `begin(family, columns)` admits any new experts, and returns `ln max(n, 2)` with that many columns counted.
     - `meet(family, value, price, hint, learning)` notes the round. It returns False, with no score changed,
       if the family needs more room; the loop then returns False, and a later call goes on from that round.
-    - `log_size(family, columns)` is `ln max(n, 2)` for the family and that many columns together.
     - `adjust_rate(family, rate)` may round the rate.
     - `weigh(family, rate, rival)` picks a `reference ≥ rival`, at which no weight overflows and the pool's
       total weight is about 1 or more, and returns it with the sums of weight, weight·reward and weight·win.
@@ -142,14 +142,14 @@ def pool_loop(
         outcome = chunk.outcome
         rival = _best_column(state, padded)
         for t in range(int(state[PLAYED]) - chunk.first, chunk.value.shape[1]):
+            scheduled = chunk.schedule[trial, t] if chunk.schedule.size else 0.0
+            rate, rate_sum = _learning_rate(state, begin(family, columns), scheduled)
             value = chunk.value[trial, t]
             hint = chunk.hint[trial, t] if chunk.hint.size else 0.0
             if not meet(family, value, chunk.price[trial, t], hint, chunk.learning):
                 return False
             if columns:
                 _gather_columns(state, padded, chunk, trial, t)
-            scheduled = chunk.schedule[trial, t] if chunk.schedule.size else 0.0
-            rate, rate_sum = _learning_rate(state, log_size(family, columns), scheduled)
             rate = adjust_rate(family, rate)
             reference, family_mass, reward, win = weigh(family, rate, rival)
             mass = family_mass

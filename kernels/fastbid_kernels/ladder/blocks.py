@@ -37,9 +37,9 @@ from fastbid_kernels.ladder.head import (
     SPAN,
     TOP,
     Ladders,
+    begin,
     best_score,
     earnings_of,
-    log_size,
     place_round,
     rung_bid,
 )
@@ -280,8 +280,8 @@ def _pick(ladders: Ladders, rate: float, reference: float, target: float) -> flo
 
 
 play_blocks = pool_loop(
+    begin=begin,
     meet=_meet,
-    log_size=log_size,
     adjust_rate=exact_rate,
     weigh=_weigh,
     pick=_pick,

@@ -70,5 +70,5 @@ def best_score(ladders: Ladders, rival: float) -> float:
 
 
 @inline
-def log_size(ladders: Ladders, columns: int) -> float:
+def begin(ladders: Ladders, columns: int) -> float:
     return ladders.log_count

@@ -17,8 +17,8 @@ from fastbid_kernels.ladder.head import (
     SPAN,
     TOP,
     Ladders,
+    begin,
     best_score,
-    log_size,
     place_round,
     rung_bid,
 )
@@ -172,8 +172,8 @@ def spread(pieces: Floats, size: int, scores: Floats) -> None:
 
 
 play_pieces = pool_loop(
+    begin=begin,
     meet=_meet,
-    log_size=log_size,
     adjust_rate=exact_rate,
     weigh=_weigh,
     pick=_pick,

@@ -56,8 +56,6 @@ _STEPS_PER_OCTAVE = 8
 @inline
 def _meet(table: Table, value: float, price: float, hint: float, learning: bool) -> bool:
     head, marks = table.head, table.marks
-    if head[JOINING]:
-        admit(table)
     if marks[PAIRS] == len(table.pairs):
         return False
     number = value_bin(value, len(table.scores))
@@ -74,7 +72,9 @@ def _meet(table: Table, value: float, price: float, hint: float, learning: bool)
 
 
 @inline
-def _log_size(table: Table, columns: int) -> float:
+def _begin(table: Table, columns: int) -> float:
+    if table.head[JOINING]:
+        admit(table)
     if table.marks[COUNTED] != table.marks[SIZE]:
         bins, size = len(table.scores), table.marks[SIZE]
         functions = math.lgamma(bins + size) - math.lgamma(bins + 1) - math.lgamma(size)
@@ -232,8 +232,8 @@ def _reweigh(table: Table, rate: float, rival: float) -> tuple[float, float]:
 
 
 _play = pool_loop(
+    begin=_begin,
     meet=_meet,
-    log_size=_log_size,
     adjust_rate=_adjust_rate,
     weigh=_weigh,
     pick=_pick,
