@@ -114,6 +114,7 @@ def play(
                 tracer.write(index, outcome)
             earned.curve.add(outcome[REWARD], start)
             add_wins(outcome[WIN], rounds.value, earned.wins, earned.value_won)
+            del outcome  # so that the next one takes its memory, not fresh pages
             tick(length / (T * len(learners)))
         start += length
     if solution is None:
