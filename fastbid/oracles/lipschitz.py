@@ -7,9 +7,10 @@ import numpy as np
 
 from fastbid.oracles.base import Oracle, Solution
 from fastbid.oracles.constant import Constant
-from fastbid.oracles.tally import gather, most_pairs
+from fastbid.oracles.tally import Batch, gather, most_pairs
 from fastbid.policies.base import Cost
 from fastbid.rounds import Floats, Integers, Rounds, Setting
+from fastbid_kernels.oracles.constant import best_bids
 from fastbid_kernels.oracles.function import evaluate
 from fastbid_kernels.oracles.lipschitz import best_functions
 
@@ -48,10 +49,17 @@ class Lipschitz(Oracle):
 
     def solve(self, chunks: Iterable[Rounds]) -> LipschitzSolution:
         batches, rounds = gather(chunks)
-        found = []
-        for batch in batches:
-            reward, upper = np.empty((2, batch.trials))
-            allowance = BRACKET * math.sqrt(rounds)
-            value, bid, starts = best_functions(batch.pairs, batch.starts, rounds, allowance, reward, upper)
-            found.append((reward, upper, value, bid, np.diff(starts)))
+        found = [_solve_batch(batch, rounds) for batch in batches]
         return LipschitzSolution(*(np.concatenate(parts) for parts in zip(*found, strict=True)))
+
+
+def _solve_batch(batch: Batch, rounds: int) -> tuple[Floats, Floats, Floats, Floats, Integers]:
+    reward, upper, bid = np.empty((3, batch.trials))
+    values = batch.pairs.value
+    if len(values) and (values == values[0]).all():
+        # The search below would do just this, and takes long to compile.
+        best_bids(batch.pairs, batch.starts, bid, reward)
+        return reward, reward, np.full(batch.trials, values[0]), bid, np.ones(batch.trials, np.int64)
+    allowance = BRACKET * math.sqrt(rounds)
+    value, bid, starts = best_functions(batch.pairs, batch.starts, rounds, allowance, reward, upper)
+    return reward, upper, value, bid, np.diff(starts)
