@@ -101,5 +101,8 @@ class Description(BaseModel):
             or values[name] != default
         }
 
+    def __str__(self) -> str:
+        return repr(self)
+
     def __repr_args__(self) -> Any:
         return self.given().items()

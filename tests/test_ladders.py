@@ -92,6 +92,16 @@ def test_a_rate_that_jumps_both_ways_matches_the_twin():
     assert_matches_twin("point-hedge", *rounds, grid=500, rate=jumping)
 
 
+@pytest.mark.parametrize("rate", [1e-18, 1e9])
+@pytest.mark.parametrize("largest", [1, 1e12])
+def test_the_most_extreme_rates_and_values_match_the_twin(rate, largest):
+    price, value = np.random.default_rng(5).random((2, 200))
+    auctions = fastbid.Auctions(price, value * largest, scale=1)
+    result = fastbid.simulate(fastbid.Hedge(grid=50, rate=rate), auctions, oracle=None)
+    twin = ladder_policy("hedge", value * largest, price, grid=50, rate=rate)
+    assert result.reward[0] == pytest.approx(twin[0].sum(), rel=1e-9)
+
+
 def test_few_prices_need_no_array_of_the_grid():
     price = np.random.default_rng(4).choice([0.25, 0.5], 2000)
     coarse, fine = (

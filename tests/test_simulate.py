@@ -99,6 +99,7 @@ def test_bad_arrays_are_named(arguments, message):
         (lambda: Hedge(grid=0), "grid = 0"),
         (lambda: Hedge(rate="adaptve"), "did you mean 'adaptive'"),
         (lambda: Hedge(rate=-1), "rate = -1"),
+        (lambda: Hedge(rate=1e-300), "should be from 1e-18"),
         (lambda: fastbid.IntervalHedge(q=0.5), "q = 0.5"),
         (lambda: simulate(fastbid.IntervalHedge(), Auctions(PRICE, hint=0.2)), "a hint but no sigma"),
         (lambda: simulate(fastbid.PointHedge(), Auctions(PRICE)), "PointHedge needs hints"),

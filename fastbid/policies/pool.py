@@ -10,7 +10,7 @@ from fastbid.errors import InputError
 from fastbid.policies.base import Learner, State, empty_outcome
 from fastbid.policies.experts import Experts, margins
 from fastbid.policies.parts import joint_state, restore_parts
-from fastbid.policies.rates import MAX_RATE, Rate, rate_kind
+from fastbid.policies.rates import MAX_RATE, MIN_RATE, Rate, rate_kind
 from fastbid.randomness import hashed_uniforms
 from fastbid.rounds import Floats, Rounds, Setting
 from fastbid.user.loops import scheduled_rates
@@ -149,12 +149,12 @@ class PoolLearner(Learner):
         margin[:, 0] += self._spread
         spread = np.cumsum(margin, axis=1)
         rates = scheduled_rates(self._rate, self._played + 1, self._family.size() + self._columns, spread)
-        wrong = ~((rates > 0) & (rates <= MAX_RATE))
+        wrong = ~((rates >= MIN_RATE) & (rates <= MAX_RATE))
         if wrong.any():
             trial, t = np.argwhere(wrong)[0]
             raise InputError(
                 f"the rate function returned {rates[trial, t]} in round t = {self._played + t + 1}: "
-                f"return a number above 0 and at most {MAX_RATE:g}"
+                f"return a number from {MIN_RATE:g} to {MAX_RATE:g}"
             )
         if learning:
             self._spread = spread[:, -1].copy()

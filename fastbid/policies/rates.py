@@ -18,8 +18,8 @@ from fastbid.user.code import is_reference, load_function
 from fastbid_kernels.pool import ADAPTIVE, ANYTIME, FIXED, GIVEN, HINTED
 
 NAMED_RATES = {"anytime": ANYTIME, "hinted": HINTED, "adaptive": ADAPTIVE}
-# Beyond this, rounding in the cumulative rewards would decide between experts.
-MAX_RATE = 1e9
+# Beyond these, all weights would be equal in float64, or rounding would decide between experts.
+MIN_RATE, MAX_RATE = 1e-18, 1e9
 
 
 def _check(rate: Any) -> Any:
@@ -29,8 +29,12 @@ def _check(rate: Any) -> Any:
         raise ValueError(f"should be a number, a function or a named rate; {suggest(rate, NAMED_RATES)}")
     if isinstance(rate, str) or callable(rate):
         return rate
-    if isinstance(rate, bool) or not isinstance(rate, numbers.Real) or not 0 < float(rate) <= MAX_RATE:
-        raise ValueError(f"should be above 0 and at most {MAX_RATE:g}, or one of {', '.join(NAMED_RATES)}")
+    if (
+        isinstance(rate, bool)
+        or not isinstance(rate, numbers.Real)
+        or not MIN_RATE <= float(rate) <= MAX_RATE
+    ):
+        raise ValueError(f"should be from {MIN_RATE:g} to {MAX_RATE:g}, or one of {', '.join(NAMED_RATES)}")
     return float(rate)
 
 
