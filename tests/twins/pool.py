@@ -11,19 +11,23 @@ def settle(bids, value, price):
     return (value - bids) * won, won
 
 
+def named_rate(name, t, n, spread, gaps):
+    log_n = math.log(max(n, 2))
+    return {
+        "anytime": min(0.25, math.sqrt(log_n / t)),
+        "hinted": min(0.25, math.sqrt(log_n / spread)) if spread else 0.25,
+        "adaptive": log_n / (1 + gaps),
+    }[name]
+
+
 def exponential_weights(rounds, rate, margins=None):
     """Expected reward, chance to win and rate in each round. `rounds` yields each expert's (reward, win)."""
     cumulative, gaps, spread, rows = 0, 0.0, 0.0, []
     for t, (reward, win) in enumerate(rounds, start=1):
         cumulative = cumulative + np.zeros(len(reward))
-        log_n = math.log(max(len(reward), 2))
         spread += 0 if margins is None else margins[t - 1]
-        if rate == "anytime":
-            eta = min(0.25, math.sqrt(log_n / t))
-        elif rate == "hinted":
-            eta = min(0.25, math.sqrt(log_n / spread)) if spread else 0.25
-        elif rate == "adaptive":
-            eta = log_n / (1 + gaps)
+        if isinstance(rate, str):
+            eta = named_rate(rate, t, len(reward), spread, gaps)
         else:
             eta = rate(t, len(reward), spread) if callable(rate) else rate
         exponent = eta * (cumulative - cumulative.max())

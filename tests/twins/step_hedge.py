@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from tests.twins.pool import settle
+from tests.twins.pool import named_rate, settle
 from tests.twins.sew import value_bin
 
 log_sum = np.logaddexp.reduce
@@ -44,15 +44,9 @@ def hint_bids(T, hint, sigma, q):
 
 
 def _rate(rate, t, n, spread, gaps):
-    log_n = math.log(max(n, 2))
-    if rate == "anytime":
-        eta = min(0.25, math.sqrt(log_n / t))
-    elif rate == "hinted":
-        eta = min(0.25, math.sqrt(log_n / spread)) if spread else 0.25
-    elif rate == "adaptive":
-        eta = log_n / (1 + gaps)
-    else:
+    if not isinstance(rate, str):
         return rate
+    eta = named_rate(rate, t, n, spread, gaps)
     return 2 ** (math.floor(8 * math.log2(eta)) / 8)
 
 
