@@ -238,7 +238,38 @@ def test_piecewise_equals_its_twin(kind, n, switches):
     price[1] *= np.where(np.arange(n) % 200 < 120, 1, 0.3)
     solution = solve(Piecewise(switches=switches), value, price, 250)
     assert_exact(solution, [twins.piecewise(*trial, switches) for trial in zip(value, price, strict=True)])
-    assert all(len(bids) <= switches + 1 for _, bids in solution.stretches)
+    assert all(len(bids) <= switches + 1 for _, bids, _ in solution.stretches)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_piecewise_with_many_switches_equals_its_twin(kind, monkeypatch):
+    """For some of these no toll leads to just so many switches, and the search must go on within its bounds."""
+    value, price = draw(kind, 400)
+    for tolls in (12, 1):
+        monkeypatch.setattr("fastbid.oracles.stretches._MOST_TOLLS", tolls)
+        for switches in (10, 11, 12, 25, 60):
+            solution = solve(Piecewise(switches=switches), value, price)
+            assert_exact(solution, [twins.piecewise(value[0], price[0], switches)])
+            assert len(solution.stretches[0].bids) <= switches + 1
+
+
+@pytest.mark.parametrize("switches", [1, 2, 9, 10, 11, 98, 99, 100])
+@pytest.mark.parametrize("prices", [(0.25, 0.5), (0.0, 0.3, 0.3), (0.1,), (1.0, 2.0)])
+def test_piecewise_where_many_paths_tie(prices, switches):
+    value, price = np.ones(100), np.resize(prices, 100)
+    assert_exact(solve(Piecewise(switches=switches), value, price), [twins.piecewise(value, price, switches)])
+
+
+def test_piecewise_where_bands_catch_up_on_long_runs():
+    """Few prices fall among the close ones, whose bids each prefer to switch in a round of their own."""
+    rng = np.random.default_rng(1)
+    price = np.where(rng.random(6000) < 0.04, rng.uniform(0.2, 0.4, 6000), rng.choice([0.05, 0.15], 6000))
+    price[2000:2300] = rng.uniform(0.3, 0.32, 300)
+    value = np.where(rng.random(6000) < 0.5, 1.0, 0.45)
+    for switches in (2, 5):
+        assert_exact(
+            solve(Piecewise(switches=switches), value, price), [twins.piecewise(value, price, switches)]
+        )
 
 
 @pytest.mark.parametrize("kind", ["uniform", "one value", "heavy tails"])

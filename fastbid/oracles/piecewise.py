@@ -1,6 +1,5 @@
 """The best bid that may change a few times."""
 
-import itertools
 import math
 from collections.abc import Iterable
 from typing import Annotated
@@ -11,28 +10,27 @@ from pydantic import Field
 from fastbid.description import Whole
 from fastbid.model.cost import Cost
 from fastbid.model.oracle import Oracle, Solution
-from fastbid.oracles.constant import Constant
-from fastbid.rounds import Floats, Integers, Rounds, Setting
-from fastbid_kernels.oracles.piecewise import Ranked, add_switch
+from fastbid.oracles.stretches import Stretches, best_stretches, held_through, passes_needed
+from fastbid.rounds import Floats, Rounds, Setting
 
-MOST_EXACT_PRICES = 2**18
+MOST_EXACT_PRICES = 2**22
 
 
 class PiecewiseSolution(Solution):
-    def __init__(self, reward: Floats, upper: Floats, stretches: list[tuple[Integers, Floats]]) -> None:
-        self.reward, self.upper = reward, upper
-        self.stretches = stretches  # for each trial: the rounds before which each stretch ends, and its bids
+    def __init__(self, stretches: list[Stretches], upper: Floats) -> None:
+        self.stretches = stretches  # of each trial
+        self.reward, self.upper = np.array([trial.reward for trial in stretches]), upper
 
     def bids(self, rounds: Rounds, start: int = 0) -> Floats:
         span = start, start + rounds.value.shape[1]
-        held = [bids.repeat(np.diff(ends.clip(*span), prepend=start)) for ends, bids in self.stretches]
+        held = [bids.repeat(np.diff(ends.clip(*span), prepend=start)) for ends, bids, _ in self.stretches]
         return np.minimum(held, rounds.value)
 
 
 class Piecewise(Oracle):
     """The best bids `min(b_t, v)` in which `b_t` changes at most `switches` times.
 
-    With no switch it is `constant`. It is exact for up to 2^18 distinct prices in a trial. Past that, prices are
+    With no switch it is `constant`. It is exact for up to 2^22 distinct prices in a trial. Past that, prices are
     rounded down to that many to find the switches and an upper bound.
     """
 
@@ -42,50 +40,25 @@ class Piecewise(Oracle):
 
     def cost(self, setting: Setting) -> Cost:
         T = setting.T or 1
-        prices, switches = min(setting.distinct_prices or T, T, MOST_EXACT_PRICES), min(self.switches, T)
-        return Cost(80 + switches * (40 + 2.5 * math.sqrt(prices)), T * (100 + 8 * switches), 40)
+        prices, passes = min(setting.distinct_prices or T, T, MOST_EXACT_PRICES), passes_needed(self.switches)
+        return Cost(50 + passes * (15 + 1.5 * math.cbrt(prices)), T * (130 + 8 * min(self.switches, T)), 40)
 
     def solve(self, chunks: Iterable[Rounds]) -> PiecewiseSolution:
         values, prices = map(np.hstack, zip(*((chunk.value, chunk.price) for chunk in chunks), strict=True))
-        rewards, uppers, stretches = [], [], []
-        for value, price in zip(values, prices, strict=True):
-            ends, upper = _best_ends(value, price, self.switches)
-            spans = (slice(*span) for span in itertools.pairwise([0, *ends]))
-            parts = [Constant().solve([Rounds(value[None, span], price[None, span])]) for span in spans]
-            rewards.append(math.fsum(part.reward[0] for part in parts))
-            uppers.append(max(upper, rewards[-1]))
-            stretches.append((np.array(ends), np.array([part.bid[0] for part in parts])))
-        return PiecewiseSolution(np.array(rewards), np.array(uppers), stretches)
+        stretches, uppers = zip(*map(self._solve_trial, values, prices), strict=True)
+        return PiecewiseSolution(list(stretches), np.array(uppers))
 
-
-def _best_ends(value: Floats, price: Floats, switches: int) -> tuple[list[int], float]:
-    """Return where the best stretches end, and an upper bound on their reward if prices were rounded, or else 0."""
-    T, bids = len(price), np.unique(np.append(price[price < value], 0.0))
-    if rounded := switches > 0 and len(bids) > MOST_EXACT_PRICES + 1:
+    def _solve_trial(self, value: Floats, price: Floats) -> tuple[Stretches, float]:
+        """Return the best stretches that were found, and an upper bound on the reward of any."""
+        switches, bids = min(self.switches, len(price) - 1), np.unique(np.append(price[price < value], 0.0))
+        if not switches or len(bids) <= MOST_EXACT_PRICES + 1:
+            best = best_stretches(value, price, bids, switches)
+            return best, best.reward
         bids = _spread_out(bids)
-    first, past = bids.searchsorted(price, "right") - 1, bids.searchsorted(value) * (price < value)
-
-    def most_earned(rounds: slice, before: Floats) -> Floats:
-        best = np.empty(len(before))
-        add_switch(
-            bids, Ranked(*(column[rounds].astype(float) for column in (first, past, value))), before, best
-        )
-        return best
-
-    # Row s + 1 holds the most that the first t rounds yield with s switches.
-    earned = [np.full(T + 1, -np.inf)]
-    while len(earned) <= switches and not (len(earned) > 1 and np.array_equal(earned[-1], earned[-2])):
-        earned.append(most_earned(slice(T), earned[-1]))
-    ends, upper = [T], 0.0
-    for before in earned[:0:-1]:
-        # Played backward with no switch, the rounds show what the last stretch earns from each start.
-        last = most_earned(slice(ends[0] - 1, None, -1), earned[0][: ends[0] + 1])
-        together = before[: ends[0]] + last[:0:-1]
-        upper = max(upper, together.max())
-        if not (start := int(together.argmax())):
-            break
-        ends.insert(0, start)
-    return ends, upper if rounded else 0.0
+        lowered = np.where(price < value, bids[bids.searchsorted(price, "right") - 1], price)
+        bound = best_stretches(value, lowered, bids, switches)
+        found = held_through(bound.ends, value, price)
+        return found, max(bound.reward, found.reward)
 
 
 def _spread_out(bids: Floats) -> Floats:

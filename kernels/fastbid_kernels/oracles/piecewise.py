@@ -1,189 +1,254 @@
-"""One step of the search for the best bids with few switches: what one more switch adds.
+"""One pass of the search for the best bids with few switches.
 
 The plain recurrence has a score for each candidate bid, and in each round takes
 `score[k] = max(score[k], before[t]) + reward of bid k`, where `before[t]` is the most that the first t rounds
-yield with one switch fewer. That is O(bids) a round.
+yield to a bidder who then switches. That is O(bids) a round.
 
-Here rounds come in blocks. A block's prices and values cut the bids into *bands* that win the same rounds of it, so
-that what a bid earns there is linear in the bid. The rounds are played once a band, in vectors, and
-the scores are updated once a block, which makes O(√bids) a round.
+Here only the *leader*, the bid with the best score, plays every round. The others lie in *bands* of neighbours, and
+each band keeps a ceiling on its scores. A band catches up on the rounds that it missed only when its ceiling passes
+the leader's score. That makes O(√bids) a round at worst, and most bands never have to catch up.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fastbid_kernels.jit import Floats, Integers, allocating_kernel, inline, subroutine
-from fastbid_kernels.oracles.order import sort_keys
-from fastbid_kernels.simd.lanes import largest, maximum, store, where
+from fastbid_kernels.jit import Floats, Integers, inline, kernel
+from fastbid_kernels.simd.instructions import get
+from fastbid_kernels.simd.lanes import Lanes, bits, largest, maximum, store, where
+from fastbid_kernels.simd.scans import last_lane, later_by_one, lowest_bit, sum_up
 from fastbid_kernels.simd.wide import WIDE, load, ramp, splat
 
-# Bands are cut further, to at most this many times a block's length, so that a closer look at one is cheap.
-_WIDEST_BAND = 3
+# A band catches up on at most this many rounds at a time.
+LONGEST_RUN = 512
+# Two scores that differ by less than this share of their size count as equal.
+_ROUNDING = 1e-15
 
 
-class Ranked(NamedTuple):
-    """Rounds, each won at a profit by the candidate bids whose places are from `first` up to, but not, `past`."""
+class Trial(NamedTuple):
+    """The rounds of a pass. Each array has WIDE + 1 spare entries at its end, since it is read in whole vectors."""
 
-    first: Floats
-    past: Floats
     value: Floats
+    price: Floats
+    before: Floats
 
 
-class _Bands(NamedTuple):
-    """An entry for each band of a block. A switch within the block gives a bid the score `lead + earlier·bid`."""
+class Bands(NamedTuple):
+    """Ascending bids. Rows are padded to whole vectors with higher bids, and `low` and `high` with infinity."""
 
-    place: Floats  # of its lowest bid among the candidates
+    bid: Floats  # (bands, bids)
     low: Floats
     high: Floats
-    top: Floats  # its highest score before the block
+    # These are 0 when a pass starts.
+    score: Floats  # (bands, bids), after the first `played` rounds
+    played: Floats
+    ceiling: Floats  # on the present scores of all its bids but the leader
+
+
+class Exit(NamedTuple):
+    """A pass ends after t rounds if t is past `earliest`, and the leader's score is below `target − ahead[t]`."""
+
+    earliest: int
+    ahead: Floats
+    target: float
+
+
+class Run(NamedTuple):
+    """Rounds that each bid of a band wins or loses alike. Entry i of the arrays covers the first i of them."""
+
     wins: Floats
-    worth: Floats  # the values of the rounds that it wins
-    lead: Floats
-    earlier: Floats  # how many of its wins came before that switch
-    doubt: Floats  # positive if the band may hold the best score, or if its bids disagree on when to switch
+    worth: Floats  # the values of those that are won
+
+
+class _Switch(NamedTuple):
+    """A switch within a run. It is as good for a bid as the score `lead + wins·bid` at the run's start."""
+
+    lead: float
+    wins: float
 
 
 @inline
-def _highest(score: Floats, bid: Floats, wins: float) -> float:
-    """Return the highest score once every bid has been paid `wins` times. Both arrays must be padded."""
+def _score(switch: _Switch, bid: float | Lanes) -> float | Lanes:
+    return switch.lead + switch.wins * bid
+
+
+@inline
+def _beats(switch: _Switch, other: _Switch, bid: float) -> bool:
+    return _score(switch, bid) > _score(other, bid) + _ROUNDING * (abs(other.lead) + other.wins * bid)
+
+
+@inline
+def _reward(bid: float, value: float, price: float) -> float:
+    return largest(_most_reward(splat(bid), splat(bid), value, price))
+
+
+@inline
+def _most_reward(low: Lanes, high: Lanes, value: float, price: float) -> Lanes:
+    """Return a bound on what the bids from `low` to `high` earn, which is exact where these are equal."""
+    return where(high >= price, maximum(value - low, 0.0), 0.0)
+
+
+@inline
+def _fill_run(run: Run, trial: Trial, start: int, most: int, low: float, high: float) -> int:
+    """Count the wins from round `start` up to the next that parts the band, and return how many rounds that is."""
+    wins = worth = splat(0.0)
+    for at in range(0, most + 1, WIDE):
+        value, price = load(trial.value, start + at), load(trial.price, start + at)
+        won = (price <= low) & (value >= high)
+        more_wins, more_worth = sum_up(where(won, splat(1.0), 0.0)), sum_up(where(won, value, 0.0))
+        store(run.wins, at, wins + later_by_one(more_wins))
+        store(run.worth, at, worth + later_by_one(more_worth))
+        parting = bits((price <= high) & (value > low) & (price < value) & ~won)
+        if parting:
+            return min(at + lowest_bit(parting), most)
+        wins, worth = wins + last_lane(more_wins), worth + last_lane(more_worth)
+    return most
+
+
+@inline
+def _best_switch(run: Run, before: Floats, length: int, bid: float) -> _Switch:
+    best, place, rounds = splat(-np.inf), splat(0.0), ramp(0)
+    for at in range(0, length + 1, WIDE):
+        score = load(before, at) - load(run.worth, at) + load(run.wins, at) * bid
+        score = where(rounds <= length, score, -np.inf)
+        best, place, rounds = maximum(best, score), where(score > best, rounds, place), rounds + WIDE
+    at = int(largest(where(best == largest(best), place, 0.0)))
+    return _Switch(get(before, at) - get(run.worth, at), get(run.wins, at))
+
+
+@inline
+def _update(
+    score: Floats, bid: Floats, switch: _Switch, wins: float, worth: float, value: float, price: float
+) -> None:
+    """Let each bid take the switch where that is better, win a run's rounds, and then play one more round."""
+    for at in range(0, len(score), WIDE):
+        bids = load(bid, at)
+        earned = worth - wins * bids + _most_reward(bids, bids, value, price)
+        store(score, at, maximum(load(score, at), _score(switch, bids)) + earned)
+
+
+@inline
+def _catch_up(bands: Bands, band: int, trial: Trial, now: int, run: Run) -> None:
+    score, bid, low, high = bands.score[band], bands.bid[band], bands.low[band], bands.high[band]
+    start, bands.played[band] = int(bands.played[band]), now
+    while start < now:
+        most, before = min(now - start - 1, LONGEST_RUN), trial.before[start:]
+        length = _fill_run(run, trial, start, most, low, high)
+        switch, last = _best_switch(run, before, length, low), _best_switch(run, before, length, high)
+        # Higher bids prefer later switches. Each that is best for some bid is found from the one before it.
+        while last.wins > switch.wins and _beats(last, switch, high):
+            _update(score, bid, switch, 0.0, 0.0, 0.0, 0.0)
+            following = last
+            while True:
+                crossing = (switch.lead - following.lead) / (following.wins - switch.wins)
+                between = _best_switch(run, before, length, crossing)
+                if not (switch.wins < between.wins < following.wins and _beats(between, switch, crossing)):
+                    break
+                following = between
+            switch = following
+        start += length
+        _update(
+            score, bid, switch, run.wins[length], run.worth[length], trial.value[start], trial.price[start]
+        )
+        start += 1
+
+
+@inline
+def _highest(score: Floats) -> float:
     best = splat(-np.inf)
-    for k in range(0, len(score), WIDE):
-        paid = load(score, k) - wins * load(bid, k) if wins else load(score, k)
-        best = maximum(best, where(ramp(0) < len(score) - k, paid, -np.inf))
+    for at in range(0, len(score), WIDE):
+        best = maximum(best, load(score, at))
     return largest(best)
 
 
-@subroutine
-def _update(score: Floats, bid: Floats, lead: float, earlier: float, worth: float, wins: float) -> None:
-    """Let each bid take a switch where that is better, and then win these rounds."""
-    for k in range(len(score)):
-        switched = lead + earlier * bid[k]
-        score[k] = (switched if switched > score[k] else score[k]) + (worth - wins * bid[k])
+@inline
+def _place_of(score: Floats, wanted: float) -> int:
+    for at in range(0, len(score), WIDE):
+        found = bits(load(score, at) == wanted)
+        if found:
+            return at + lowest_bit(found)
+    return 0
 
 
 @inline
-def _screen(bands: _Bands, at: int, block: Ranked, before: Floats, best: Floats) -> None:
-    """Play the block on the lowest and the highest bid of one vector of bands."""
-    place, low, high, top = (
-        load(bands.place, at),
-        load(bands.low, at),
-        load(bands.high, at),
-        load(bands.top, at),
-    )
-    at_low = at_high = splat(-np.inf)
-    wins = worth = earlier = excess = splat(0.0)
-    for t in range(len(block.value)):
-        switched = before[t] - worth + wins * low
-        earlier = where(switched > at_low, wins, earlier)
-        at_low, at_high = maximum(at_low, switched), maximum(at_high, before[t] - worth + wins * high)
-        won = where(place >= block.first[t], where(place < block.past[t], splat(1.0), 0.0), 0.0)
-        wins, worth = wins + won, worth + won * block.value[t]
-        # No bid of a band beats its highest score together with what its lowest bid earns.
-        excess = maximum(excess, maximum(at_low, top) + (worth - wins * low - best[t]))
-    lead = at_low - earlier * low
-    store(bands.wins, at, wins)
-    store(bands.worth, at, worth)
-    store(bands.lead, at, lead)
-    store(bands.earlier, at, earlier)
-    store(bands.doubt, at, where(at_high * (1 - 1e-15) > lead + earlier * high, splat(1.0), excess))
+def _raise_ceilings(bands: Bands, t: int, before: float, value: float, price: float) -> Lanes:
+    """Play round t on the ceilings, and return the highest in each lane."""
+    highest = splat(0.0)
+    for at in range(0, len(bands.ceiling), WIDE):
+        ceiling = load(bands.ceiling, at)
+        # Where every bid of a band would rather switch now, the rounds so far need never be played.
+        store(bands.played, at, where(ceiling <= before, float(t), load(bands.played, at)))
+        ceiling = maximum(ceiling, before) + _most_reward(
+            load(bands.low, at), load(bands.high, at), value, price
+        )
+        store(bands.ceiling, at, ceiling)
+        highest = maximum(highest, ceiling)
+    return highest
 
 
-@subroutine
-def _play_closely(
-    score: Floats,
-    bid: Floats,
-    place: float,
-    top: float,
-    block: Ranked,
-    before: Floats,
-    best: Floats,
-    switches: Floats,
-) -> None:
-    """Play the block on every bid of one band, and raise `best` after each round.
+@inline
+def _challenge(
+    bands: Bands, trial: Trial, now: int, run: Run, home: int, place: int, lead: float
+) -> tuple[int, int, float]:
+    """Bring every ceiling down to the leader's score or below. Return the leader's band, its place and its score."""
+    for at in range(0, len(bands.ceiling), WIDE):
+        while bits(load(bands.ceiling, at) > lead):
+            band = at + lowest_bit(bits(load(bands.ceiling, at) > lead))
+            _catch_up(bands, band, trial, now, run)
+            top = bands.ceiling[band] = _highest(bands.score[band])
+            if top > lead:
+                _catch_up(bands, home, trial, now, run)
+                # The leader goes back to its place, which has played on without it and may be ahead by rounding.
+                bands.score[home, place] = max(bands.score[home, place], lead)
+                bands.ceiling[home] = max(bands.ceiling[home], lead)
+                home, place, lead = band, _place_of(bands.score[band], top), top
+                bands.score[home, place] = 0.0
+                bands.ceiling[home] = _highest(bands.score[home])
+    return home, place, lead
 
-    `switches` keeps the pairs (lead, earlier) that may be the best switch for some of these bids.
+
+@kernel
+def play_pass(
+    bands: Bands, run: Run, trial: Trial, toll: float, leave: Exit, best: Floats, leader: Floats
+) -> int:
+    """Fill `best[t + 1]`, the best score after round t less the toll, and `leader[t]`, the bid that has it.
+
+    `best` may be `trial.before`, which allows any number of switches at that toll each. Returns the rounds played.
     """
-    low, high = bid[0], bid[len(bid) - 1]
-    at_low = at_high = -np.inf
-    wins = worth = 0.0
-    kept = 0
-    for t in range(len(block.value)):
-        if block.first[t] <= place < block.past[t]:
-            lead = before[t] - worth
-            if lead + wins * high > at_high:
-                kept *= lead + wins * low < at_low
-                at_low, at_high = max(at_low, lead + wins * low), lead + wins * high
-                switches[kept, 0], switches[kept, 1] = lead, wins
-                kept += 1
-            wins, worth = wins + 1, worth + block.value[t]
-            best[t] = max(best[t], at_low + worth - wins * low)
-            if top + worth - wins * low > best[t]:
-                best[t] = max(best[t], _highest(score, bid, wins) + worth)
-        if t:
-            best[t] = max(best[t], best[t - 1])
-    for each in range(kept):
-        _update(score, bid, switches[each, 0], switches[each, 1], 0.0, 0.0)
-    _update(score, bid, -np.inf, 0.0, worth, wins)
+    home, place, lead, bid = 0, 0, 0.0, bands.bid[0, 0]
+    for t in range(len(leader)):
+        value, price, before = get(trial.value, t), get(trial.price, t), get(trial.before, t)
+        lead = max(lead, before) + _reward(bid, value, price)
+        if bits(_raise_ceilings(bands, t, before, value, price) > lead):
+            home, place, lead = _challenge(bands, trial, t + 1, run, home, place, lead)
+            bid = bands.bid[home, place]
+        best[t + 1], leader[t] = lead - toll, bid
+        if t >= leave.earliest and lead < leave.target - leave.ahead[t + 1]:
+            return t + 1
+    return len(leader)
 
 
-@allocating_kernel
-def _cut_bands(block: Ranked, bids: int, widest: int, edges: Integers) -> int:
-    """Write where each band begins, and then where the last ends. Return the number of bands."""
-    size = 2 * len(block.value)
-    for t in range(len(block.value)):
-        edges[2 * t], edges[2 * t + 1] = block.first[t], block.past[t]
-    for edge in range(0, bids + widest, widest):
-        edges[size], size = min(edge, bids), size + 1
-    sort_keys(edges[:size])
-    count = 0
-    for edge in edges[:size]:
-        count += edge > edges[count]
-        edges[count] = edge
+@kernel
+def last_switch(trial: Trial, toll: float, bid: float, end: int) -> int:
+    """Return the best round at which to switch to this bid, if it is then kept until `end`.
+
+    `trial.before` may stop early. No path earns more than `before[t] + toll` in the first t rounds.
+    """
+    start, most, earned = 0, -np.inf, 0.0
+    for t in range(end - 1, -1, -1):
+        earned += _reward(bid, trial.value[t], trial.price[t])
+        if t < len(trial.before):
+            if trial.before[t] + earned >= most:
+                start, most = t, trial.before[t] + earned
+            elif trial.before[t] + toll + earned < most:
+                break
+    return start
+
+
+@kernel
+def trace_switches(trial: Trial, toll: float, leader: Floats, ends: Integers) -> int:
+    """Write where the stretches end, from the last to the first, after a pass with tolls. Return their number."""
+    count, end = 0, len(leader)
+    while end:
+        ends[count], count, end = end, count + 1, last_switch(trial, toll, leader[end - 1], end)
     return count
-
-
-@allocating_kernel
-def add_switch(bid: Floats, rounds: Ranked, before: Floats, best: Floats) -> None:
-    """Fill `best[t]`, the most that the first t rounds yield, for t = 0…T. `before` is −∞ for no switch at all."""
-    length = int(0.8 * np.sqrt(len(bid))) + 64
-    room = 2 * length + len(bid) // (_WIDEST_BAND * length) + 2 + WIDE
-    switches, edges = np.empty((length, 2)), np.empty(room, np.int64)
-    padded = np.zeros((2, len(bid) + WIDE))
-    padded[1, : len(bid)] = bid
-    score, bid = padded[0, : len(bid)], padded[1, : len(bid)]
-    rows = np.zeros((9, room))
-    bands = _Bands(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6], rows[7], rows[8])
-    best[0] = 0.0
-    for start in range(0, len(rounds.value), length):
-        stop = start + length
-        block = Ranked(rounds.first[start:stop], rounds.past[start:stop], rounds.value[start:stop])
-        earlier, after = before[start:stop], best[start + 1 : stop + 1]
-        for t in range(len(after)):
-            after[t] = best[start]
-        count, leader = _cut_bands(block, len(bid), _WIDEST_BAND * length, edges), 0
-        for band in range(count):
-            first, past = edges[band], edges[band + 1]
-            bands.place[band], bands.low[band], bands.high[band] = first, bid[first], bid[past - 1]
-            bands.top[band] = _highest(score[first:past], bid[first:past], 0.0)
-            leader = band if bands.top[band] > bands.top[leader] else leader
-        # The leading band's vector goes first, so that few others leave any doubt.
-        vectors = (count + WIDE - 1) // WIDE
-        for vector in range(leader // WIDE, leader // WIDE + vectors):
-            at = vector % vectors * WIDE
-            _screen(bands, at, block, earlier, after)
-            for band in range(at, min(at + WIDE, count)):
-                scores, bids = score[edges[band] : edges[band + 1]], bid[edges[band] : edges[band + 1]]
-                if bands.doubt[band] > 0:
-                    _play_closely(
-                        scores, bids, bands.place[band], bands.top[band], block, earlier, after, switches
-                    )
-                elif bands.wins[band]:
-                    _update(
-                        scores,
-                        bids,
-                        bands.lead[band],
-                        bands.earlier[band],
-                        bands.worth[band],
-                        bands.wins[band],
-                    )
