@@ -39,7 +39,7 @@ def _whole_vectors(size: float) -> int:
 
 def _cut_bands(bids: Floats) -> Bands:
     # Wider bands leave fewer ceilings to raise in each round, but take longer to catch up.
-    width = 1 if len(bids) <= _FEW_BIDS else _whole_vectors(len(bids) ** (2 / 3) / 4)
+    width = 1 if len(bids) <= _FEW_BIDS else _whole_vectors(len(bids) ** (2 / 3) / 5)
     count, padding = math.ceil(len(bids) / width), 2 * bids[-1] + 1
     bid, score = aligned_zeros(2, count, _whole_vectors(width))
     low, high, played, ceiling = aligned_zeros(4, _whole_vectors(count))

@@ -21,6 +21,8 @@ from fastbid_kernels.simd.wide import WIDE, load, ramp, splat
 
 # A band catches up on at most this many rounds at a time.
 LONGEST_RUN = 512
+# Skipping only saves work, so it is enough to try once in this many rounds.
+_SKIP_PERIOD = 11
 # Two scores that differ by less than this share of their size count as equal.
 _ROUNDING = 1e-15
 
@@ -171,16 +173,19 @@ def _place_of(score: Floats, wanted: float) -> int:
 
 
 @inline
-def _raise_ceilings(bands: Bands, t: int, before: float, value: float, price: float) -> Lanes:
-    """Play round t on the ceilings, and return the highest in each lane."""
+def _skip_rounds(bands: Bands, t: int, before: float) -> None:
+    """Where every bid of a band would rather switch now, the rounds so far need never be played."""
+    for at in range(0, len(bands.ceiling), WIDE):
+        store(bands.played, at, where(load(bands.ceiling, at) <= before, float(t), load(bands.played, at)))
+
+
+@inline
+def _raise_ceilings(bands: Bands, before: float, value: float, price: float) -> Lanes:
+    """Play a round on the ceilings, and return the highest in each lane."""
     highest = splat(0.0)
     for at in range(0, len(bands.ceiling), WIDE):
-        ceiling = load(bands.ceiling, at)
-        # Where every bid of a band would rather switch now, the rounds so far need never be played.
-        store(bands.played, at, where(ceiling <= before, float(t), load(bands.played, at)))
-        ceiling = maximum(ceiling, before) + _most_reward(
-            load(bands.low, at), load(bands.high, at), value, price
-        )
+        reward = _most_reward(load(bands.low, at), load(bands.high, at), value, price)
+        ceiling = maximum(load(bands.ceiling, at), before) + reward
         store(bands.ceiling, at, ceiling)
         highest = maximum(highest, ceiling)
     return highest
@@ -219,7 +224,9 @@ def play_pass(
     for t in range(len(leader)):
         value, price, before = get(trial.value, t), get(trial.price, t), get(trial.before, t)
         lead = max(lead, before) + _reward(bid, value, price)
-        if bits(_raise_ceilings(bands, t, before, value, price) > lead):
+        if t % _SKIP_PERIOD == 0:
+            _skip_rounds(bands, t, before)
+        if bits(_raise_ceilings(bands, before, value, price) > lead):
             home, place, lead = _challenge(bands, trial, t + 1, run, home, place, lead)
             bid = bands.bid[home, place]
         best[t + 1], leader[t] = lead - toll, bid
