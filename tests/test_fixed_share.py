@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import fastbid
 from fastbid.learners.fixed_share import layout
@@ -43,7 +43,7 @@ def changing_rounds(T, seed=0):
     ],
 )
 def test_it_plays_as_its_twin(grid, rate, share, shown, segmented):
-    assert bool(layout(grid, rate)[1]) == segmented
+    assert (layout(grid, rate)[0] > 8) == segmented
     T = 700
     value, price, hint, sigma = columns = changing_rounds(T, grid)
     offsets = {2: [], 3: [0, *0.5 ** np.arange(1, math.ceil(math.log2(T)) + 1)], 4: [sigma[0] ** (2 / 3)]}[
@@ -70,10 +70,7 @@ def test_a_grid_in_segments_keeps_a_learners_promises():
     )
     learners.assert_each_trial_stands_alone(policy, rounds)
     learners.assert_bids_follow_the_distribution(policy, rounds)
-    original, restored = learners.start(policy, rounds), learners.start(policy, rounds)
-    original.advance(rounds)
-    restored.restore(original.state())
-    assert_array_equal(restored.advance(rounds)[:3], original.advance(rounds)[:3])
+    learners.assert_state_carries_on(policy, rounds, 37)
 
 
 def test_switches_set_the_defaults():

@@ -47,3 +47,16 @@ def hint_experts(setting: Setting, q: float) -> list[Experts]:
         return bids[..., None]
 
     return [above_hint] if setting.hint else []
+
+
+def _bare_hint(rounds: Rounds) -> Floats:
+    assert rounds.hint is not None
+    return rounds.hint[..., None]
+
+
+def split_hint_experts(setting: Setting, q: float) -> tuple[list[Experts], Floats]:
+    """Return the lowest hint expert, and how much more each one bids. Listing all their bids would be slow."""
+    if setting.hint == "point":
+        return [_bare_hint], point_offsets(setting)
+    experts = hint_experts(setting, q)
+    return experts, np.zeros(len(experts))

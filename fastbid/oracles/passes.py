@@ -18,7 +18,7 @@ from fastbid_kernels.oracles.piecewise import (
     play_pass,
     trace_switches,
 )
-from fastbid_kernels.simd.wide import WIDE
+from fastbid_kernels.simd.wide import WIDE, whole_vectors
 
 # Up to this many bids, each is a band of its own.
 _FEW_BIDS = 128
@@ -33,16 +33,12 @@ class _Layer(NamedTuple):
     leaders: Floats
 
 
-def _whole_vectors(size: float) -> int:
-    return WIDE * math.ceil(size / WIDE)
-
-
 def _cut_bands(bids: Floats) -> Bands:
     # Wider bands leave fewer ceilings to raise in each round, but take longer to catch up.
-    width = 1 if len(bids) <= _FEW_BIDS else _whole_vectors(len(bids) ** (2 / 3) / 5)
+    width = 1 if len(bids) <= _FEW_BIDS else whole_vectors(len(bids) ** (2 / 3) / 5)
     count, padding = math.ceil(len(bids) / width), 2 * bids[-1] + 1
-    bid, score = aligned_zeros(2, count, _whole_vectors(width))
-    low, high, played, ceiling = aligned_zeros(4, _whole_vectors(count))
+    bid, score = aligned_zeros(2, count, whole_vectors(width))
+    low, high, played, ceiling = aligned_zeros(4, whole_vectors(count))
     bid[:] = padding
     bid[:, :width] = np.append(bids, np.full(count * width - len(bids), padding)).reshape(count, width)
     low[:] = high[:] = np.inf

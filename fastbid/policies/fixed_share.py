@@ -1,5 +1,6 @@
 """FixedShare: exponential weights that can follow a best bid which changes."""
 
+import dataclasses
 import math
 from typing import Annotated, Self
 
@@ -7,7 +8,7 @@ from pydantic import Field
 
 from fastbid.description import Count, Moment, Number, Whole
 from fastbid.errors import InputError
-from fastbid.learners.experts import count_hint_experts, hint_experts
+from fastbid.learners.experts import count_hint_experts, hint_experts, split_hint_experts
 from fastbid.learners.fixed_share import FixedShareLearner, layout
 from fastbid.learners.ladder import LadderFamily
 from fastbid.learners.pool import PoolLearner
@@ -76,17 +77,17 @@ class FixedShare(Policy):
     def cost(self, setting: Setting) -> Cost:
         assert self.grid and self.rate
         hinted = self._hinted(setting)
-        return Cost(
-            40 + layout(self.grid, self.rate)[2] + 4 * hinted, 48 * self.grid + 4096, 32 + 16 * hinted
-        )
+        return Cost(20 + layout(self.grid, self.rate)[1] + hinted, 48 * self.grid + 4096, 40)
 
     def learner(self, setting: Setting, trials: int) -> Learner:
         assert self.grid and self.rate and self.q
-        experts, count = hint_experts(setting, self.q) if self.hints else [], self._hinted(setting)
+        setting = setting if self.hints else dataclasses.replace(setting, hint=None)
         if not self.share:
             # Without sharing, weights fall out of float64's range, and only Hedge's scores can bring them back.
+            experts, count = hint_experts(setting, self.q), count_hint_experts(setting)
             family = LadderFamily((GRID,), self.grid)
             return PoolLearner(trials, family, rate=self.rate, q=self.q, experts=experts, expert_count=count)
+        lowest, offsets = split_hint_experts(setting, self.q)
         return FixedShareLearner(
-            trials, grid=self.grid, rate=self.rate, share=self.share, experts=experts, expert_count=count
+            trials, grid=self.grid, rate=self.rate, share=self.share, lowest=lowest, offsets=offsets
         )

@@ -8,14 +8,17 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from fastbid.description import Count, Moment, Number
 from fastbid.errors import InputError
-from fastbid.learners.experts import Experts, count_hint_experts, hint_experts, point_offsets
+from fastbid.learners.experts import (
+    count_hint_experts,
+    split_hint_experts,
+)
 from fastbid.learners.pool import PoolLearner, require_rate_inputs
 from fastbid.learners.rates import Rate, reads_sigma
 from fastbid.learners.steps import StepFamily, table_bytes
 from fastbid.model.cost import Cost
 from fastbid.model.learner import Learner
 from fastbid.model.policy import Policy, moment_order
-from fastbid.rounds import Floats, Rounds, Setting
+from fastbid.rounds import Setting
 from fastbid.usercode.loops import call_cost
 
 MAX_CELLS = 2**24  # bins times bids
@@ -34,19 +37,6 @@ def _positive_in_order(prices: tuple[float, ...]) -> tuple[float, ...]:
 Support = Annotated[
     tuple[Annotated[Number, Field(ge=0)], ...], BeforeValidator(_as_list), AfterValidator(_positive_in_order)
 ]
-
-
-def _bare_hint(rounds: Rounds) -> Floats:
-    assert rounds.hint is not None
-    return rounds.hint[..., None]
-
-
-def _split_hint_experts(setting: Setting, q: float) -> tuple[list[Experts], Floats]:
-    """Return the lowest hint expert, and how much more each one bids. Listing all their bids would be slow."""
-    if setting.hint == "point":
-        return [_bare_hint], point_offsets(setting)
-    experts = hint_experts(setting, q)
-    return experts, np.zeros(len(experts))
 
 
 class StepHedge(Policy):
@@ -117,7 +107,7 @@ class StepHedge(Policy):
     def learner(self, setting: Setting, trials: int) -> Learner:
         assert self.bins and self.q
         rounding = not isinstance(self.rate, float)
-        base, offsets = _split_hint_experts(setting, self.q) if self.hints else ([], np.empty(0))
+        base, offsets = split_hint_experts(setting, self.q) if self.hints else ([], np.empty(0))
         return PoolLearner(
             trials,
             StepFamily(self.bins, self.support, self._most_prices(), rounding, offsets),

@@ -1,7 +1,7 @@
 """The rounds of FixedShare.
 
-Weights are not normalised. A round multiplies each by `exp(rate·reward)`, and then all are to get the same amount,
-`share/(1 − share)` of their mean. That is `owed` until the next round's pass over them.
+Weights are not normalised. A round multiplies each by `exp(rate·reward)`, and then all get the same amount,
+`share/(1 − share)` of their mean. That only raises `added`, which is part of every true weight.
 """
 
 import math
@@ -9,231 +9,257 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbid_kernels.auction import clip, settle, wins
-from fastbid_kernels.dense.band import LARGEST_STEP, within
+from fastbid_kernels.auction import clip, settle, winning_rung, wins
+from fastbid_kernels.dense.band import LARGEST_STEP
 from fastbid_kernels.dense.segments import (
-    MASS,
+    NODES,
     Grid,
-    needs_restart,
+    Round,
+    Segments,
+    Sums,
+    fold_in,
     no_sums,
-    restart_segment,
+    play_grid,
+    play_vector,
+    restart,
     true_weights,
-    update_experts,
-    update_idle,
-    update_winning,
 )
 from fastbid_kernels.jit import Floats, Record, Records, inline, kernel, subroutine
-from fastbid_kernels.offsets import count_losers
 from fastbid_kernels.outcome import BID, RATE, REWARD, WIN
 from fastbid_kernels.simd.exp import exp
-from fastbid_kernels.simd.lanes import maximum, minimum, store, total, where
-from fastbid_kernels.simd.wide import WIDE, load, splat
+from fastbid_kernels.simd.instructions import get, put
+from fastbid_kernels.simd.lanes import largest, minimum, store, total
+from fastbid_kernels.simd.wide import WIDE, load, ramp, splat
 
-# Every segment is looked at once in `period` rounds. It is restarted if its SCALE has grown steeper than `steepest`,
-# which keeps its interpolation accurate.
 RULES = np.dtype(
-    [("size", "i8"), ("length", "i8"), ("period", "i8"), ("steepest", "f8"), ("rate", "f8"), ("share", "f8")]
+    [
+        ("size", "i8"),  # of the grid
+        ("hinted", "i8"),  # the number of hint experts
+        ("segments", "i8"),
+        ("length", "i8"),  # of a segment, in experts
+        ("span", "f8"),  # of a segment, in bids
+        ("most_wins", "f8"),  # of a segment, before it is restarted
+        ("tilt", "f8"),  # rate/size
+        ("step_back", "f8"),  # exp(tilt)
+        ("rate", "f8"),
+        ("share", "f8"),
+    ]
 )
-# `mass` is the total weight, with what is owed.
-HEAD = np.dtype([("played", "i8"), ("mass", "f8"), ("owed", "f8")])
+# `mass` is the total of the true weights.
+HEAD = np.dtype([("played", "i8"), ("mass", "f8"), ("added", "f8")])
 _LARGEST_MASS = 1e80
+# `added` is folded into the weights once in this many rounds. It is then never more than so many times the least
+# weight, so that subtracting it loses at most two digits.
+_PERIOD = 64
 
 
 class Weights(NamedTuple):
     """One trial's experts."""
 
-    head: Record
-    stored: Floats  # of the grid
-    segments: Floats  # (segments, numbers)
-    hinted: Floats  # of the hint experts, padded with 0
-    hinted_bids: Floats  # in this round
-    hinted_count: int
+    segments: Segments
+    hinted: Floats  # of the hint experts, less `added`
 
 
 @inline
-def _update_grid(
-    grid: Grid, weights: Weights, value: float, price: float, growth: float
-) -> tuple[float, float, float]:
-    """Learn from a round. Returns the sum of weight·reward, the losers' weight, and the rise in weight."""
-    segments, owed, length, sums = weights.segments, weights.head.owed, grid.length, no_sums()
-    clipped = count_losers(value, 0.0, grid.offsets, grid.size, True)
-    cut = min(count_losers(price, 0.0, grid.offsets, grid.size, True), clipped)
-    index, losers = 0, sums.losers
-    while True:
-        first = index * length
-        tail = index == len(segments)
-        if not tail and (first + length <= cut or clipped <= first):
-            end = min(cut // length, len(segments)) if first < cut else len(segments)
-            mass = update_idle(grid, segments, index, end, owed)
-            if first < cut:
-                losers += mass
-        elif not tail and cut <= first and first + length <= clipped:
-            end = min(clipped // length, len(segments))
-            sums = update_winning(grid, segments, index, end, owed, growth, sums)
-        else:
-            own, end = weights.stored[first:], index + 1
-            if not tail:
-                true_weights(grid.basis, segments[index], own, own)
-            last = grid.size if tail else first + length
-            sums = update_experts(grid, weights.stored, first, last, cut, clipped, owed, growth, sums)
-            if tail:
-                break
-            restart_segment(grid.basis, segments[index], own)
-        index = end
-    return (
-        total(value * sums.winners - sums.moment),
-        total(losers + sums.losers),
-        total(sums.grown - sums.winners),
-    )
+def _weights(nodes: Floats, counts: Floats, stored: Floats, hinted: Floats, trial: int) -> Weights:
+    segments = Segments(nodes[trial, 0], nodes[trial, 1], counts[trial, 0], counts[trial, 1], stored[trial])
+    return Weights(segments, hinted[trial])
 
 
 @inline
-def _update_hinted(weights: Weights, value: float, price: float, rate: float) -> tuple[float, float, float]:
-    """Do for the hint experts what `_update_grid` does for the grid."""
-    rewards = losers = rise = splat(0.0)
-    for at in range(0, weights.hinted_count, WIDE):
-        weight = within(at, 0, weights.hinted_count, load(weights.hinted, at) + weights.head.owed, 0.0)
-        bid = minimum(maximum(load(weights.hinted_bids, at), 0.0), value)
-        reward = where(wins(bid, price), value - bid, 0.0)
-        grown = weight * exp(rate * reward)
-        store(weights.hinted, at, grown)
-        rewards, rise = rewards + weight * reward, rise + (grown - weight)
-        losers += where(wins(bid, price), 0.0, weight)
-    return total(rewards), total(losers), total(rise)
+def _filling(rules: Record) -> int:
+    """Return how many experts with negative bids fill up the lowest segment."""
+    return rules.segments * rules.length - rules.size
 
 
 @inline
-def _learn(
-    grid: Grid, weights: Weights, rate: float, value: float, price: float
-) -> tuple[float, float, float]:
-    """Return the round's expected reward and chance to win, and the total weight after it."""
-    reward, losers, rise = _update_grid(grid, weights, value, price, math.exp(rate * value))
-    if weights.hinted_count:
-        more = _update_hinted(weights, value, price, rate)
-        reward, losers, rise = reward + more[0], losers + more[1], rise + more[2]
-    mass = weights.head.mass
-    return max(reward / mass, 0.0), max(1.0 - losers / mass, 0.0) if wins(value, price) else 0.0, mass + rise
+def _locate(rules: Record, value: float, price: float) -> Round:
+    cut, per_segment = winning_rung(price, 0.0, 1.0, rules.size), 1.0 / rules.length
+    lower = int((cut + 0.5 + _filling(rules)) * per_segment) if wins(value, price) else rules.segments
+    upper = int((min(value, 1.0) * rules.size + 0.5 + _filling(rules)) * per_segment)
+    growth = largest(exp(splat(rules.rate * value)))
+    return Round(value, growth, (cut - 0.5) / rules.size, lower, max(lower, upper))
+
+
+@inline
+def _play_hinted(
+    rules: Record,
+    weights: Floats,
+    added: float,
+    lowest: float,
+    offsets: Floats,
+    value: float,
+    price: float,
+    sums: Sums,
+) -> Sums:
+    for at in range(0, rules.hinted, WIDE):
+        bids = minimum(lowest + load(offsets, at), value)
+        won, margin = wins(bids, price) & (ramp(at) < rules.hinted), value - bids
+        sums = play_vector(weights, at, added, won, margin, exp(rules.rate * margin), sums)
+    return sums
+
+
+@inline
+def _list_weights(grid: Grid, head: Record, weights: Weights, listed: Floats, hinted: Floats) -> None:
+    """Write every true weight, those that fill up the grid included. The arrays may be the trial's own."""
+    for index in range(grid.rules.segments):
+        true_weights(grid, weights.segments, index, head.added, listed[index * grid.rules.length :])
+    for expert in range(grid.rules.hinted):
+        hinted[expert] = weights.hinted[expert] + head.added
+
+
+@inline
+def _start_anew(grid: Grid, head: Record, weights: Weights) -> None:
+    """Go on from the true weights in `stored` and `hinted`, scaled to a total of 1."""
+    rules, stored, mass = grid.rules, weights.segments.stored, 0.0
+    stored[: _filling(rules)] = 0.0
+    for own in (stored, weights.hinted[: rules.hinted]):
+        for weight in own:
+            mass += weight
+    for own in (stored, weights.hinted):
+        for expert in range(len(own)):
+            own[expert] /= mass
+    for index in range(rules.segments):
+        restart(grid, weights.segments, index, 0.0)
+    head.mass, head.added = 1.0, 0.0
 
 
 @subroutine
 def _learn_steeply(
-    grid: Grid, weights: Weights, rate: float, value: float, price: float
-) -> tuple[float, float, float]:
-    """Do as `_learn` does, in O(N), where `exp(rate·value)` could overflow."""
-    head, best, reward, win, mass = weights.head, 0.0, 0.0, 0.0, 0.0
-    for index in range(len(weights.segments)):
-        own = weights.stored[index * grid.length :]
-        true_weights(grid.basis, weights.segments[index], own, own)
-    groups = (
-        (weights.stored, grid.offsets, grid.size),
-        (weights.hinted, weights.hinted_bids, weights.hinted_count),
-    )
-    for _, bids, count in groups:
-        for i in range(count):
-            best = max(best, settle(bids[i], value, price)[0])
-    for own, bids, count in groups:
-        for i in range(count):
-            chance, (earned, won) = (own[i] + head.owed) / head.mass, settle(bids[i], value, price)
-            own[i] = chance * math.exp(rate * (earned - best))
-            reward, win, mass = reward + chance * earned, win + chance * won, mass + own[i]
-    for own, _, count in groups:
-        for i in range(count):
-            own[i] /= mass
-    for index in range(len(weights.segments)):
-        restart_segment(grid.basis, weights.segments[index], weights.stored[index * grid.length :])
-    return reward, win, 1.0
-
-
-@inline
-def _rescale(grid: Grid, weights: Weights, factor: float) -> None:
-    for at in range(0, weights.segments.size, WIDE):
-        store(weights.segments, at, load(weights.segments, at) * factor)
-    for at in range(len(weights.segments) * grid.length, grid.size):
-        weights.stored[at] *= factor
-    for at in range(weights.hinted_count):
-        weights.hinted[at] *= factor
-
-
-@inline
-def _find(weights: Floats, count: int, owed: float, target: float) -> tuple[int, float]:
-    """Return the first expert at which the running weight exceeds `target`, or `count`, and what is left of it."""
-    for i in range(count):
-        if target < weights[i] + owed:
-            return i, target
-        target -= weights[i] + owed
-    return count, target
+    grid: Grid, head: Record, weights: Weights, lowest: float, offsets: Floats, value: float, price: float
+) -> tuple[float, float]:
+    """Learn in O(N) where `exp(rate·value)` could overflow. Return the expected reward and the chance to win."""
+    rules, best, reward, win = grid.rules, 0.0, 0.0, 0.0
+    _list_weights(grid, head, weights, weights.segments.stored, weights.hinted)
+    listed = weights.segments.stored[_filling(rules) :]
+    for finding_best in (True, False):
+        for expert in range(rules.size + rules.hinted):
+            own, at = (listed, expert) if expert < rules.size else (weights.hinted, expert - rules.size)
+            earned, won = settle(
+                at / rules.size if expert < rules.size else lowest + offsets[at], value, price
+            )
+            if finding_best:
+                best = max(best, earned)
+            else:
+                chance = own[at] / head.mass
+                own[at] = chance * math.exp(rules.rate * (earned - best))
+                reward, win = reward + chance * earned, win + chance * won
+    _start_anew(grid, head, weights)
+    return reward, win
 
 
 @subroutine
-def _draw_bid(grid: Grid, weights: Weights, draw: float, work: Floats) -> float:
-    """Sample from the hint experts and then the grid. It changes only `work`, so that a trace changes no result."""
-    owed = weights.head.owed
-    expert, target = _find(weights.hinted, weights.hinted_count, owed, draw * weights.head.mass)
-    if expert < weights.hinted_count:
-        return weights.hinted_bids[expert]
-    first = len(weights.segments) * grid.length
-    candidates, count = weights.stored[first:], grid.size - first
-    for index in range(len(weights.segments)):
-        segment = weights.segments[index]
-        mass = grid.length * owed + total(load(segment, MASS))
+def _draw_bid(
+    grid: Grid, head: Record, weights: Weights, lowest: float, offsets: Floats, draw: float, work: Floats
+) -> float:
+    """Sample from the hint experts, and then down the grid. It changes only `work`, so a trace changes no result."""
+    rules, added, target = grid.rules, head.added, draw * head.mass
+    for expert in range(rules.hinted):
+        target -= weights.hinted[expert] + added
+        if target < 0:
+            return lowest + offsets[expert]
+    index = rules.segments - 1
+    while index:
+        mass = rules.length * added + total(load(weights.segments.mass, index * NODES))
         if target < mass:
-            first, candidates, count = index * grid.length, work, grid.length
-            true_weights(grid.basis, segment, weights.stored[first:], work)
             break
-        target -= mass
-    return grid.offsets[first + min(_find(candidates, count, owed, target)[0], count - 1)]
+        index, target = index - 1, target - mass
+    true_weights(grid, weights.segments, index, added, work)
+    expert = rules.length - 1
+    while expert and target >= work[expert]:
+        expert, target = expert - 1, target - work[expert]
+    return max(index * rules.length + expert - _filling(rules), 0) / rules.size
+
+
+@inline
+def _fold_in(grid: Grid, weights: Weights, added: float, factor: float) -> None:
+    fold_in(grid, weights.segments, added, factor)
+    for at in range(0, grid.rules.hinted, WIDE):
+        store(weights.hinted, at, (load(weights.hinted, at) + added) * factor)
 
 
 @kernel
 def play_fixed_share(
     rules: Records,
-    offsets: Floats,
-    decay: Floats,
-    middles: Floats,
-    nodes: Floats,
+    node_table: Floats,
+    firsts: Floats,
+    within: Floats,
     basis: Floats,
+    experts: Floats,
     heads: Records,
+    nodes: Floats,
+    counts: Floats,
     stored: Floats,
-    segments: Floats,
     hinted: Floats,
-    hinted_bids: Floats,
+    offsets: Floats,
     work: Floats,
     values: Floats,
     prices: Floats,
-    experts: Floats,
+    lowest_hinted: Floats,
     draws: Floats,
     outcome: Floats,
     learning: bool,
 ) -> None:
-    """Play a chunk. `experts` holds the hint experts' bids, and `draws` is empty if no bid is wanted."""
-    grid = Grid(rules[0].size, rules[0].length, offsets, decay, middles, nodes, basis)
-    rate, share, period, count = rules[0].rate, rules[0].share, rules[0].period, segments.shape[1]
-    kept, given = 1.0 / (1.0 - share), share / (grid.size + experts.shape[2])
+    """Play a chunk. The hint experts bid `lowest_hinted + offsets`, and `draws` is empty if no bid is wanted."""
+    rule = rules[0]
+    grid, kept = Grid(rule, node_table, firsts, within, basis, experts), 1.0 / (1.0 - rule.share)
+    given = kept * rule.share / (rule.size + rule.hinted)
     for trial in range(len(values)):
-        head = heads[trial]
-        weights = Weights(head, stored[trial], segments[trial], hinted[trial], hinted_bids, experts.shape[2])
-        for t in range(values.shape[1]):
-            value, price = values[trial, t], prices[trial, t]
-            for i in range(experts.shape[2]):
-                hinted_bids[i] = experts[trial, t, i]
-            if draws.size and draws[trial, t] >= 0.0:
-                outcome[BID, trial, t] = clip(_draw_bid(grid, weights, draws[trial, t], work), value)
+        head, weights = heads[trial], _weights(nodes, counts, stored, hinted, trial)
+        for t in range(trial * values.shape[1], (trial + 1) * values.shape[1]):
+            value, price, lowest = get(values, t), get(prices, t), get(lowest_hinted, t)
+            if draws.size and get(draws, t) >= 0.0:
+                put(
+                    outcome[BID],
+                    t,
+                    clip(_draw_bid(grid, head, weights, lowest, offsets, get(draws, t), work), value),
+                )
             if not learning:
                 break
-            if rate * value > LARGEST_STEP:
-                reward, win, mass = _learn_steeply(grid, weights, rate, value, price)
+            if rule.rate * value > LARGEST_STEP:
+                reward, win = _learn_steeply(grid, head, weights, lowest, offsets, value, price)
+                mass = head.mass
             else:
-                reward, win, mass = _learn(grid, weights, rate, value, price)
-            outcome[REWARD, trial, t], outcome[WIN, trial, t], outcome[RATE, trial, t] = reward, win, rate
-            if mass > _LARGEST_MASS:
-                _rescale(grid, weights, 1.0 / mass)
-                mass = 1.0
-            head.mass, head.owed = mass * kept, mass * kept * given
-            if count:
-                phase = head.played % period
-                for index in range(phase * count // period, (phase + 1) * count // period):
-                    if needs_restart(weights.segments[index], rules[0].steepest):
-                        own = weights.stored[index * grid.length :]
-                        true_weights(basis, weights.segments[index], own, own)
-                        restart_segment(basis, weights.segments[index], own)
-            head.played += 1
+                now, added = _locate(rule, value, price), head.added
+                sums = (
+                    play_grid(grid, weights.segments, added, now) if now.lower < rule.segments else no_sums()
+                )
+                sums = _play_hinted(rule, weights.hinted, added, lowest, offsets, value, price, sums)
+                mass, scale = head.mass + total(sums.rise), 1.0 / head.mass
+                reward, win = (
+                    max(total(sums.earned) * scale, 0.0),
+                    min(max(total(sums.winners) * scale, 0.0), 1.0),
+                )
+            put(outcome[REWARD], t, reward)
+            put(outcome[WIN], t, win)
+            put(outcome[RATE], t, rule.rate)
+            head.played, head.mass, head.added = head.played + 1, mass * kept, head.added + mass * given
+            if head.played % _PERIOD == 0 or head.mass > _LARGEST_MASS:
+                _fold_in(grid, weights, head.added, 1.0 / head.mass)
+                head.mass, head.added = 1.0, 0.0
+
+
+@kernel
+def exchange_weights(
+    rules: Records,
+    node_table: Floats,
+    firsts: Floats,
+    within: Floats,
+    basis: Floats,
+    experts: Floats,
+    heads: Records,
+    nodes: Floats,
+    counts: Floats,
+    stored: Floats,
+    hinted: Floats,
+    listed: Floats,
+    listed_hinted: Floats,
+) -> None:
+    """List each trial's true weights. Given empty lists, go on from the true weights in `stored` and `hinted`."""
+    grid = Grid(rules[0], node_table, firsts, within, basis, experts)
+    for trial in range(len(heads)):
+        head, weights = heads[trial], _weights(nodes, counts, stored, hinted, trial)
+        if listed.size:
+            _list_weights(grid, head, weights, listed[trial], listed_hinted[trial])
+        else:
+            _start_anew(grid, head, weights)
