@@ -11,6 +11,7 @@ import fastbid
 from benchmarks.baselines import plain_loops
 from benchmarks.timing import measure
 from fastbid import dense
+from fastbid.learners.experts import point_offsets
 from fastbid.model.feedback import FEEDBACK_KINDS
 from fastbid.rounds import Rounds, spans
 
@@ -54,20 +55,24 @@ def columns(trials, count, values):
     )
 
 
-def learner_reward(policy, feedback, value, price, draw):
-    setting = fastbid.Setting(T=price.shape[1], feedback=feedback)
+def learner_reward(policy, feedback, value, price, draw, hint=None):
+    setting = fastbid.Setting(T=price.shape[1], feedback=feedback, hint=None if hint is None else "point")
     learner, total = policy.resolve(setting).learner(setting, len(price)), 0.0
     for start, end in spans(price.shape[1]):
         draws = None if feedback == "full" else draw[:, start:end]
-        total += learner.advance(Rounds(value[:, start:end], price[:, start:end]), draws)[0].sum()
+        shown = (column[:, start:end] for column in (value, price, hint) if column is not None)
+        total += learner.advance(Rounds(*shown), draws)[0].sum()
     return total
 
 
 def compare(benchmark, row, engine, policy, feedback, loop, arrays, agreeing=None):
-    """Time one engine. The loop must earn what the learner does, in the first `agreeing` rounds."""
+    """Time one engine. The loop must earn what the learner does, in the first `agreeing` rounds.
+
+    `arrays` are those of `columns`, and perhaps point hints.
+    """
 
     def simulated():
-        auctions = fastbid.Auctions(arrays[1], arrays[0])
+        auctions = fastbid.Auctions(arrays[1], arrays[0], *arrays[3:])
         return fastbid.simulate(policy, auctions, oracle=None, threads=1, feedback=feedback).reward.sum()
 
     call = {
@@ -75,7 +80,7 @@ def compare(benchmark, row, engine, policy, feedback, loop, arrays, agreeing=Non
         "simulate": simulated,
         "plain Numba": lambda: sum(map(loop, *arrays)),
     }[engine]
-    assert measure(benchmark, call, arrays[0].size, repeats=2, table="loops", row=row, column=engine) > 0
+    assert measure(benchmark, call, arrays[0].size, repeats=5, table="loops", row=row, column=engine) > 0
     if engine == "plain Numba":
         first = [array[:1, :agreeing].copy() for array in arrays]
         assert loop(*(array[0] for array in first)) == pytest.approx(
@@ -105,16 +110,22 @@ def test_partial_feedback(benchmark, name, T, values, feedback, engine):
 
 @every_engine
 @every_value
-@pytest.mark.parametrize(("T", "timed"), [(2**10, 2**14), (2**12, 2**14), (2**16, 2**13), (2**20, 2**11)])
-def test_fixed_share(benchmark, T, timed, values, engine):
-    """The defaults are those of T. A round costs the same early and late, so only `timed` rounds are played."""
+@pytest.mark.parametrize("hints", ["no hints", "point hints"])
+@pytest.mark.parametrize("T", [2**6, 2**10, 2**12, 2**13, 2**16, 2**20])
+def test_fixed_share(benchmark, T, hints, values, engine):
+    """The defaults are those of T. A round costs the same early and late, so any number of them can be timed."""
     policy = fastbid.FixedShare(switches=3).resolve(fastbid.Setting(T=T))
+    arrays = columns(1, 2**16 if T <= 2**13 else 2**13, values)
+    if hints == "point hints":
+        arrays += (np.clip(arrays[1] + 0.2 * (arrays[2] - 0.5), 0, 1),)
 
-    def loop(value, price, draw):
-        return plain_loops.fixed_share(policy.grid, policy.rate, policy.share, value, price)
+    def loop(value, price, draw, hint=None):
+        offsets = np.empty(0) if hint is None else point_offsets(fastbid.Setting(T=len(price)))
+        shown = price if hint is None else hint
+        return plain_loops.fixed_share(policy.grid, policy.rate, policy.share, offsets, value, price, shown)
 
-    row = f"FixedShare, {T:,} bids, {values} value"
-    compare(benchmark, row, engine, policy, "full", loop, columns(1, timed, values), 500)
+    row = f"FixedShare, {T:,} bids, {values} value, {hints}"
+    compare(benchmark, row, engine, policy, "full", loop, arrays, 500)
 
 
 @every_engine

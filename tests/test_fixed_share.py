@@ -37,8 +37,9 @@ def changing_rounds(T, seed=0):
         (37, 2.0, 0.01, 3, False),
         (64, 1e4, 0.001, 4, False),
         (50, 0.7, 0.0, 3, False),
-        (2048, 0.3, 0.9, 2, True),
-        (6001, 1.5, 1e-3, 3, True),
+        (1001, 0.6, 1e-100, 3, False),
+        (3072, 0.3, 0.9, 2, True),
+        (9001, 1.5, 1e-3, 3, True),
         (4096, 0.8, 1e-100, 4, True),
     ],
 )
@@ -57,20 +58,33 @@ def test_it_plays_as_its_twin(grid, rate, share, shown, segmented):
 # In the second case, the low bids lose until their scale would have underflowed, and then win for long.
 @pytest.mark.parametrize("spells", [{0.0: 2800, 0.5: 200}, {0.5: 5000, 0.0: 1000}])
 def test_segments_that_no_price_falls_in_stay_accurate(spells):
-    T, policy = sum(spells.values()), FixedShare(grid=2000, rate=0.4, share=1e-6)
+    T, policy = sum(spells.values()), FixedShare(grid=3000, rate=0.4, share=1e-6)
+    assert layout(3000, 0.4)[0] > 8
     value, price = np.ones(T), np.repeat(list(spells), list(spells.values()))
-    twin = fixed_share(value, price, np.empty((T, 0)), grid=2000, rate=0.4, share=1e-6)
+    twin = fixed_share(value, price, np.empty((T, 0)), grid=3000, rate=0.4, share=1e-6)
     assert_allclose(learners.play(policy, value, price)[:2], twin, rtol=0, atol=1e-11)
 
 
-def test_a_grid_in_segments_keeps_a_learners_promises():
-    policy, rounds = (
-        FixedShare(grid=2500, rate=0.5, share=0.01),
-        learners.as_rounds(*changing_rounds(100)[:3]),
-    )
+@pytest.mark.parametrize("grid", [3, 203, 3500])
+def test_every_layout_keeps_a_learners_promises(grid):
+    policy = FixedShare(grid=grid, rate=0.5, share=0.01)
+    rounds = learners.as_rounds(*changing_rounds(300)[:3])
     learners.assert_each_trial_stands_alone(policy, rounds)
     learners.assert_bids_follow_the_distribution(policy, rounds)
     learners.assert_state_carries_on(policy, rounds, 37)
+
+
+def test_a_state_opens_in_another_layout(monkeypatch):
+    policy, rounds = (
+        FixedShare(grid=3500, rate=0.5, share=0.01),
+        learners.as_rounds(*changing_rounds(100)[:3]),
+    )
+    original = learners.start(policy, rounds)
+    original.advance(rounds)
+    monkeypatch.setattr("fastbid.learners.fixed_share.layout", lambda grid, rate: (8, 0.0))
+    restored = learners.start(policy, rounds)
+    restored.restore(original.state())
+    assert_allclose(restored.advance(rounds)[:3], original.advance(rounds)[:3], rtol=1e-10, atol=1e-11)
 
 
 def test_switches_set_the_defaults():

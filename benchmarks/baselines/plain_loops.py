@@ -1,4 +1,4 @@
-"""The best plain Numba loops that we could write for KaplanMeier, GraphHedge and FixedShare, without hints.
+"""The best plain Numba loops that we could write for KaplanMeier, GraphHedge and FixedShare.
 
 They use what an expert would: loops that LLVM vectorises, a polynomial `exp`, weights that are multiplied rather than
 recomputed, and results that are kept until they change. Each returns its total reward.
@@ -214,24 +214,36 @@ def graph_hedge(kind, n, value, price, draw):
 
 
 @fast
-def fixed_share(n, rate, share, value, price):
-    """Return the expected reward. One pass mixes, sums and multiplies."""
-    bids, p = np.arange(n) / n, np.full(n, 1 / n)
-    decay, keep, add, total = np.exp(-rate * bids), 1.0, 0.0, 0.0
+def fixed_share(n, rate, share, offsets, value, price, hint):
+    """Return the expected reward. Only the winners are visited: what all experts were given is kept in `added`."""
+    bids, count = np.arange(n) / n, n + len(offsets)
+    decay, hint_decay, w = np.exp(-rate * bids), np.exp(-rate * offsets), np.full(count, 1 / count)
+    hinted, mass, added, total = w[n:], 1.0, 0.0, 0.0
     for t in range(len(price)):
         v, top = value[t], losers(value[t], n)
         cut, growth = min(losers(price[t], n), top), math.exp(rate * v)
-        for idle in (p[:cut], p[top:]):
-            for i in range(len(idle)):
-                idle[i] = keep * idle[i] + add
-        own, offered, decays = p[cut:top], bids[cut:top], decay[cut:top]
-        mass = moment = grown = 0.0
+        own, offered, decays = w[cut:top], bids[cut:top], decay[cut:top]
+        earned = rise = 0.0
         for i in range(len(own)):
-            chance = keep * own[i] + add
-            own[i] = chance * growth * decays[i]
-            mass, moment, grown = mass + chance, moment + chance * offered[i], grown + own[i]
-        total += v * mass - moment
-        keep, add = (1 - share) / (1 - mass + grown), share / n
+            weight = own[i] + added
+            more = weight * (growth * decays[i] - 1)
+            own[i] += more
+            earned, rise = earned + weight * (v - offered[i]), rise + more
+        if len(offsets):
+            least, margin = price[t] - TIE - hint[t], v - hint[t]
+            growth = math.exp(rate * margin)
+            for i in range(len(offsets)):
+                weight = (hinted[i] + added) * ((offsets[i] >= least) & (offsets[i] < margin))
+                more = weight * (growth * hint_decay[i] - 1)
+                hinted[i] += more
+                earned, rise = earned + weight * (margin - offsets[i]), rise + more
+        total += earned / mass
+        mass = (mass + rise) / (1 - share)
+        added += mass * share / count
+        if t % 64 == 63:
+            for i in range(count):
+                w[i] = (w[i] + added) / mass
+            mass, added = 1.0, 0.0
     return total
 
 

@@ -12,14 +12,15 @@ from fastbid.learners.experts import Experts
 from fastbid.model.learner import Learner, empty_outcome
 from fastbid.model.state import State
 from fastbid.rounds import Floats, Rounds
-from fastbid_kernels.dense.fixed_share import HEAD, RULES, exchange_weights, play_fixed_share
-from fastbid_kernels.dense.segments import BIDS, DECAY, NODES, REACH, SPARE
+from fastbid_kernels.fixed_share.listing import list_weights, start_anew
+from fastbid_kernels.fixed_share.play import PREPARED, play_fixed_share
+from fastbid_kernels.fixed_share.segments import REACH
+from fastbid_kernels.fixed_share.state import BIDS, DECAY, HEAD, NODES, RULES, SPARE, Weights
 from fastbid_kernels.outcome import BID
 from fastbid_kernels.simd.wide import WIDE, whole_vectors
 
-_NOTHING = np.empty((0, 0))
 # Nanoseconds for an expert of a small grid, for a segment, for interpolating at one expert, and to start on that.
-_EXPERT, _SEGMENT, _INTERPOLATION, _START = 0.05, 0.6, 0.45, 15
+_EXPERT, _SEGMENT, _INTERPOLATION, _START = 0.036, 0.6, 0.4, 15
 
 
 def layout(grid: int, rate: float) -> tuple[int, float]:
@@ -33,7 +34,7 @@ def layout(grid: int, rate: float) -> tuple[int, float]:
 @functools.lru_cache(maxsize=64)
 def _interpolation(length: int) -> tuple[Floats, Floats, Floats]:
     """Return a segment's nodes, in steps from its lowest expert, the kernel's basis, and each polynomial's sum."""
-    experts = places = np.arange(length)
+    experts = places = np.arange(length, dtype=float)
     if length > NODES:
         places = (length - 1) / 2 * (1 - np.cos(np.pi * (np.arange(NODES) + 0.5) / NODES))
     basis = aligned_zeros(length // WIDE, NODES, WIDE)
@@ -43,55 +44,49 @@ def _interpolation(length: int) -> tuple[Floats, Floats, Floats]:
     return places, basis, basis.sum(axis=(0, 2))
 
 
-def _table(steps: Floats, grid: int, rate: float) -> Floats:
-    """Return the bids that lie so many steps up the grid, and their decay."""
-    table = aligned_zeros(2, len(steps))
-    table[BIDS] = steps / grid
+def _table(bids: Floats, rate: float) -> Floats:
+    table = aligned_zeros(2, whole_vectors(len(bids)))
+    table[BIDS, : len(bids)] = bids
     # Only the negative bids that fill up a small grid can reach this limit, and they never win.
     table[DECAY] = np.exp(np.minimum(-rate * table[BIDS], 100.0))
     return table
 
 
+def _rules(grid: int, rate: float, share: float, hinted: int, length: int) -> Any:
+    # A small grid uses no tilt, and its rate may be so large that the tilt would overflow.
+    tilt, kept = min(rate / grid, 1.0), 1 / (1 - share)
+    most_wins = max(1, 2 * REACH * grid // (rate * length))
+    segments = math.ceil(grid / length), length, length / grid, most_wins
+    rates = rate, tilt, math.exp(tilt), kept, kept * share / (grid + hinted)
+    return np.array([(grid, hinted, *segments, *rates)], RULES)
+
+
 class FixedShareLearner(Learner):
-    """The hint experts bid `offsets` more than the one in `lowest`, if there is one."""
+    """The hint experts bid `offsets` more than the one in `lowest`, which is empty if there are none."""
 
     def __init__(
         self, trials: int, *, grid: int, rate: float, share: float, lowest: Sequence[Experts], offsets: Floats
     ) -> None:
+        self._lowest, self._grid, self._hinted = lowest, grid, len(offsets)
         length = layout(grid, rate)[0]
-        count, (places, basis, experts) = math.ceil(grid / length), _interpolation(length)
-        firsts = (np.arange(whole_vectors(count)) - count) * length + grid
-        most_wins, tilt = max(1, 2 * REACH * grid // (rate * length)), min(rate / grid, 100.0)
-        rules = (
-            grid,
-            len(offsets),
-            count,
-            length,
-            length / grid,
-            most_wins,
-            tilt,
-            math.exp(tilt),
-            rate,
-            share,
-        )
-        tables = (
-            _table(steps, grid, rate)
-            for steps in (np.ravel(firsts[:, None] + places), firsts, np.arange(length))
-        )
+        places, basis, experts = _interpolation(length)
+        firsts = np.arange(grid - length, -length, -length)[::-1]
+        steps = np.ravel(firsts[:, None] + places), firsts, np.arange(length)
+        tables = *(_table(each / grid, rate) for each in steps), _table(offsets, rate), basis, experts
 
-        self._heads, nodes = np.zeros(trials, HEAD), aligned_zeros(trials, 2, count * NODES + SPARE)
-        counts, self._stored = aligned_zeros(trials, 2, len(firsts)), aligned_zeros(trials, count * length)
-        self._hinted = aligned_zeros(trials, whole_vectors(len(offsets)))
+        nodes, segments = len(firsts) * NODES, whole_vectors(len(firsts))
+        sizes = nodes + SPARE, nodes, segments, segments, len(firsts) * length, whole_vectors(len(offsets))
+        self._weights = weights = Weights(*(aligned_zeros(trials, size) for size in sizes))
+        weights.mass[:, :nodes] = np.tile(experts, len(firsts))
+        weights.scale[:] = weights.stored[:] = weights.hinted[:] = 1.0
+        self._heads = np.zeros(trials, HEAD)
         self._heads["mass"] = grid + len(offsets)
-        counts[:, 0] = self._stored[:] = self._hinted[:] = 1.0
-        nodes[:, 0, :-SPARE] = np.tile(experts, count)
-        self._arrays: tuple[Any, ...] = (np.array([rules], RULES), *tables, basis, experts)
-        self._arrays += (self._heads, nodes, counts, self._stored, self._hinted)
-        self._work: tuple[Any, ...] = np.resize(offsets, self._hinted.shape[1]), aligned_zeros(length)
-        self._lowest, self._grid, self._hint_experts = lowest, grid, len(offsets)
+        self._arrays = _rules(grid, rate, share, len(offsets), length), tables, self._heads, tuple(weights)
+        self._work = aligned_zeros(length), aligned_zeros(PREPARED)
+        self._no_draws = np.empty((trials, 0))
 
     def advance(self, rounds: Rounds, draw: Floats | None = None) -> Floats:
-        return self._play(rounds, _NOTHING if draw is None else draw, learning=True)
+        return self._play(rounds, self._no_draws if draw is None else draw, learning=True)
 
     def bid(self, rounds: Rounds, draw: Floats) -> Floats:
         return self._play(rounds, draw, learning=False)[BID]
@@ -99,20 +94,18 @@ class FixedShareLearner(Learner):
     def _play(self, rounds: Rounds, draw: Floats, *, learning: bool) -> Floats:
         outcome = empty_outcome(rounds)
         lowest = self._lowest[0](rounds).reshape(rounds.price.shape) if self._lowest else rounds.price
-        chunk: tuple[Any, ...] = rounds.value, rounds.price, lowest, draw, outcome, learning
-        play_fixed_share(*self._arrays + self._work + chunk)
+        play_fixed_share(
+            *self._arrays, *self._work, rounds.value, rounds.price, lowest, draw, outcome, learning
+        )
         return outcome
 
     def state(self) -> State:
-        listed: tuple[Any, ...] = np.empty_like(self._stored), np.empty_like(self._hinted)
-        exchange_weights(*self._arrays + listed)
-        return {"weight": listed[0][:, -self._grid :], "hint_weight": listed[1][:, : self._hint_experts]}
+        listed, hinted = np.empty_like(self._weights.stored), np.empty_like(self._weights.hinted)
+        list_weights(*self._arrays, listed, hinted)
+        return {"weight": listed[:, -self._grid :], "hint_weight": hinted[:, : self._hinted]}
 
     def restore(self, state: State) -> None:
-        self._stored[:, -self._grid :], self._hinted[:, : self._hint_experts] = (
-            state["weight"],
-            state["hint_weight"],
-        )
+        self._weights.stored[:, -self._grid :] = state["weight"]
+        self._weights.hinted[:, : self._hinted] = state["hint_weight"]
         self._heads["played"] = 0
-        unlisted: tuple[Any, ...] = _NOTHING, _NOTHING
-        exchange_weights(*self._arrays + unlisted)
+        start_anew(*self._arrays)
