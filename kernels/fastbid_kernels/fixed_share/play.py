@@ -50,8 +50,8 @@ def _prepare(rules: Record, values: Floats, prices: Floats, lowest: Floats, prep
     middle, per_segment = 0.5 + filling(rules), 1.0 / rules.length
     for at in range(0, len(values), WIDE):
         value, price = load(prepared, _VALUE + at), load(prepared, _PRICE + at)
-        cut, growth = count_even_losers(price, rules.size), exp(minimum(rules.rate * value, LARGEST_STEP))
-        lower = where(wins(value, price), (cut + middle) * per_segment, rules.segments)
+        cut = where(wins(value, price), count_even_losers(price, rules.size), rules.size)
+        growth, lower = exp(minimum(rules.rate * value, LARGEST_STEP)), (cut + middle) * per_segment
         store(prepared, _GROWTH + at, growth)
         store(prepared, _SHRINK + at, 1.0 / growth)
         store(prepared, _THRESHOLD + at, (cut - 0.5) * (1.0 / rules.size))

@@ -20,6 +20,8 @@ from fastbid_kernels.simd.wide import WIDE, load, ramp, splat
 
 # Interpolation is within 2e-11 while `rate·wins·(half the segment's span of bids)` is at most this.
 REACH = 0.3
+# Up to this many segments, playing them all is quicker than loops whose lengths the processor cannot guess.
+_FEW_SEGMENTS = 10
 
 
 class Round(NamedTuple):
@@ -175,8 +177,13 @@ def _mass_above(grid: Grid, weights: Weights, index: int, added: float) -> Lanes
 @inline
 def play_grid(grid: Grid, weights: Weights, added: float, now: Round, with_nodes: bool) -> Sums:
     """Learn from a round. `with_nodes` is a constant, so that small grids get a loop of their own."""
+    sums = Sums(splat(0.0), splat(0.0), splat(0.0))
+    if not with_nodes and grid.rules.segments <= _FEW_SEGMENTS:
+        for index in range(grid.rules.segments):
+            sums = _play_parted(grid, weights, index, added, now, sums, with_nodes)
+        return sums
     if now.lower >= grid.rules.segments:
-        return Sums(splat(0.0), splat(0.0), splat(0.0))
+        return sums
     above, at_reach = (
         _mass_above(grid, weights, now.upper, added),
         with_nodes and _count_wins(grid, weights, now),
