@@ -270,8 +270,28 @@ def test_the_default_metric_respects_a_chosen_oracle_and_older_trials():
 )
 def test_no_floor_stands_beside_an_oracle_that_may_be_weaker(oracle, values, has_floor):
     table, cells, swept = make()
-    fit = fit_of(table, cells.assign(values=values), swept, oracle=oracle)
+    fit = fit_of(table, cells, swept, oracle=oracle, one_value=cells.index if values == "constant" else ())
     assert (fit.exponents["T"].floor is not None) == bool(fit.floor_multiples()) == has_floor
+
+
+def steady_or_not(generator, T, sigma, spread):
+    price = generator.random(T)
+    return {
+        "value": 1 - spread * generator.random(T),
+        "price": price,
+        "hint": price,
+        "sigma": np.full(T, sigma),
+    }
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.5])
+def test_the_theory_stands_beside_the_constant_oracle_if_an_adversarys_value_is_constant(tmp_path, spread):
+    instance = {"name": "tests.test_fit:steady_or_not", "sigma": 0.1, "spread": spread}
+    study = fastbid.Study(
+        instance=instance, sweep={"T": [64, 128, 256]}, policies="hedge", trials=4, oracle="constant"
+    )
+    (fit,) = fastbid.run(study, tmp_path / "out.h5").fit()
+    assert (fit.exponents["T"].theory is None) == bool(spread)
 
 
 def test_a_number_that_the_conjecture_names_is_an_axis_with_no_theory():

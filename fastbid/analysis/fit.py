@@ -48,6 +48,7 @@ def fit_trials(
     policies: Sequence[str] | None = None,
     trials: int | Mapping[int, int] | pd.Series | None = None,
     exact: Collection[int] = (),
+    one_value: Collection[int] = (),
     families: Families | None = None,
     oracle: str = "lipschitz",
     metric: str | None = None,
@@ -61,8 +62,9 @@ def fit_trials(
     Rows that agree in all of `swept` are choices in one cell. `table` has a row for each trial: `policy`,
     `cell` (from the index of `cells`), the metric, and perhaps `grid`, `sum_sigma` and `sum_sigma_a`.
 
-    `trials` is how many the study asks for, in all cells or by cell, and `exact` lists the cells in which
-    nothing is drawn. `families` gives for a policy's label its family's, under "policy", and its swept arguments.
+    `trials` is how many the study asks for, in all cells or by cell. `exact` lists the cells in which nothing is
+    drawn, and `one_value` those whose value is constant. `families` gives for a policy's label its family's, under
+    "policy", and its swept arguments.
     """
     quantile = None if quantile is None else as_level(quantile)
     table = table[table["cell"].isin(cells.index)]
@@ -90,7 +92,9 @@ def fit_trials(
     against_oracle = about["metric"].isin(AGAINST_ORACLE)
     if not catalog.bids_by_value(oracle):
         about["theory"] = about["theory"].mask(against_oracle)
-    about.loc[against_oracle & _may_be_weaker(oracle, cells), ["floor", "theory"]] = np.nan
+    about.loc[against_oracle & _may_be_weaker(oracle, cells.index.isin(one_value)), ["floor", "theory"]] = (
+        np.nan
+    )
 
     group = pd.Series(number_alike(cells, apart), cells.index)
     rows = table.groupby([table["policy"], table["cell"].map(group)]).indices
@@ -106,12 +110,11 @@ def fit_trials(
     return Fits(fits)
 
 
-def _may_be_weaker(oracle: str, cells: pd.DataFrame) -> pd.Series:
+def _may_be_weaker(oracle: str, one_value: np.ndarray) -> np.ndarray | bool:
     """Return in which cells this oracle may earn less than the theorems' own, so that no lower bound holds."""
-    if oracle != "constant":
-        return pd.Series(oracle != "none" and oracle.partition(":")[0] not in catalog.ORACLES, cells.index)
-    said = cells.reindex(columns=["values", "value"])
-    return ~((said["values"] == "constant") | said["value"].astype(str).str.fullmatch(r"finite\(\[[^,]*\]\)"))
+    if oracle == "constant":
+        return ~one_value
+    return oracle != "none" and oracle.partition(":")[0] not in catalog.ORACLES
 
 
 def _needed_trials(quantile: float, about: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:

@@ -5,6 +5,7 @@ It is 0 where that is unknown.
 """
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ class Cell(NamedTuple):
     planned: bool = True  # False once the study has dropped it
     code: int = 0  # the stamp of the instance and the oracle
     exact: bool = False  # True if nothing is drawn, so that one trial is the mean
+    one_value: bool = False  # True if every round has the same value
 
 
 class PolicyEntry(NamedTuple):
@@ -93,6 +95,7 @@ class Contents:
         file["cells/planned"] = np.array([cell.planned for cell in cells], bool)
         file["cells/code"] = np.array([cell.code for cell in cells], np.int64)
         file["cells/exact"] = np.array([cell.exact for cell in cells], bool)
+        file["cells/one_value"] = np.array([cell.one_value for cell in cells], bool)
         file["cells/curve_rounds"] = np.reshape(
             [curve_rounds(cell.parameters["T"]) for cell in cells], (-1, CURVE_POINTS)
         )
@@ -113,15 +116,17 @@ class Contents:
             """Return a column that format 1 lacks."""
             return column(f"{group}/{name}") if name in file[group] else [default] * len(file[group]["key"])
 
+        parameters = [json.loads(text) for text in column("cells/parameters")]
         cells = map(
             Cell,
-            map(json.loads, column("cells/parameters")),
+            parameters,
             column("cells/floor"),
             column("cells/theory"),
             newer("cells", "trials", int(file.attrs["trials"])),
             column("cells/planned"),
             newer("cells", "code", 0),
             newer("cells", "exact", False),
+            column("cells/one_value") if "one_value" in file["cells"] else map(_spells_one_value, parameters),
         )
         policies = map(
             PolicyEntry,
@@ -146,6 +151,12 @@ class Contents:
             all_versions=json.loads(file.attrs.get("all_versions", f"[{file.attrs['versions']}]")),
             witnesses=[Witness(*each) for each in json.loads(file.attrs.get("witnesses", "[]"))],
         )
+
+
+def _spells_one_value(parameters: dict[str, Any]) -> bool:
+    """Tell from a cell's parameters what format 1 does not store."""
+    one_point = re.fullmatch(r"finite\(\[[^,]*\]\)", str(parameters.get("value")))
+    return parameters.get("values") == "constant" or bool(one_point)
 
 
 def distinct_versions(runs: Iterable[dict[str, str]]) -> list[dict[str, str]]:

@@ -160,7 +160,10 @@ def next_contents(
         stamp, known = stamps[instance_part(cell)], old_cells.get(cell.key)
         # Another release may know better where the theory applies.
         floor, theory = (known.floor, known.theory) if known and known.code == stamp else (math.nan, math.nan)
-        planned[cell.key] = Cell(cell.parameters(), floor, theory, cell.trials, code=stamp, exact=cell.exact)
+        one_value = cell.source.setting.distinct_values == 1
+        planned[cell.key] = Cell(
+            cell.parameters(), floor, theory, cell.trials, code=stamp, exact=cell.exact, one_value=one_value
+        )
     return Contents(
         study=study.to_text(),
         seed=study.seed,

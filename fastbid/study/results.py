@@ -196,6 +196,7 @@ class Results:
             policies=policies or self.policies,
             trials=self.cell_trials(),
             exact=[key for key, cell in self._shown_cells().items() if cell.exact],
+            one_value=[key for key, cell in self._shown_cells().items() if cell.one_value],
             families={
                 each["label"]: each["member_of"] for each in self.study["policy"] if "member_of" in each
             },
