@@ -16,7 +16,7 @@ from fastbid_kernels.oracles.constant import best_bids
 from fastbid_kernels.oracles.tally import Pairs
 
 # From this many switches on, a search for the toll takes fewer passes than it saves. Below it, one toll is tried.
-_MANY_SWITCHES = 10
+_MANY_SWITCHES = 5
 _MOST_TOLLS = 12
 # Sums of rewards that differ by this share of their size may differ only by rounding.
 _ROUNDING = 1e-9

@@ -14,9 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbid_kernels.auction import settle
-from fastbid_kernels.jit import Floats, Integers, allocating_kernel, inline, subroutine
+from fastbid_kernels.jit import Floats, Integers, allocating_kernel, inline
 from fastbid_kernels.oracles.order import rank_amounts
 from fastbid_kernels.oracles.tally import Pairs, arrange, part
+from fastbid_kernels.simd.instructions import get, put
 
 _FOR_EVER = 1e300
 
@@ -35,22 +36,30 @@ class _Levels(NamedTuple):
 def _cheaper_rounds(levels: _Levels, level: int) -> float:
     node, rounds = levels.leaves + level, 0.0
     while node > 1:
-        rounds += levels.rounds[node - 1] * (node & 1)
+        rounds += get(levels.rounds, node - 1) * (node & 1)
         node >>= 1
     return rounds
 
 
-@subroutine
+@inline
 def _set_lifetime(levels: _Levels, level: int, lifetime: float) -> None:
     node = levels.leaves + level
-    levels.lifetime[node] = lifetime + _cheaper_rounds(levels, level)
+    lifetime, rounds = lifetime + _cheaper_rounds(levels, level), levels.rounds[node]
+    levels.lifetime[node] = lifetime
     while node > 1:
-        left, node = node & ~1, node >> 1
-        levels.rounds[node] = levels.rounds[left] + levels.rounds[left + 1]
-        levels.lifetime[node] = min(levels.lifetime[left], levels.lifetime[left + 1] - levels.rounds[left])
+        # The left child's rounds count against the right child. Products say so with no branch to guess.
+        is_right, other_rounds = float(node & 1), get(levels.rounds, node ^ 1)
+        other = get(levels.lifetime, node ^ 1) - rounds * (1.0 - is_right)
+        lifetime, rounds, node = (
+            min(lifetime - other_rounds * is_right, other),
+            rounds + other_rounds,
+            node >> 1,
+        )
+        put(levels.rounds, node, rounds)
+        put(levels.lifetime, node, lifetime)
 
 
-@subroutine
+@inline
 def _lead(levels: _Levels, level: int, below: int) -> float:
     lifetime = levels.lifetime[levels.leaves + level] - _cheaper_rounds(levels, level)
     return lifetime * (levels.price[level] - levels.price[below])
