@@ -15,6 +15,7 @@ PEERS = ("JAX", "NumPy", "Numba", "noregret")
 HEADINGS = {
     "peers": "Nanoseconds a round on one core, and how many times longer each of the others takes",
     "twins": "Each policy and oracle at its defaults, on varying values and continuous prices, in nanoseconds a round",
+    "switches": "FixedShare, and the oracle piecewise with as many switches, at T = 100,000, in nanoseconds a round",
     "landscape": "Landscape by its number of columns, in nanoseconds a round",
     "shapes": "Hedge by its prices, in nanoseconds a round",
     "instances": "Drawing rounds, in nanoseconds a round",

@@ -247,13 +247,13 @@ def test_piecewise_with_many_switches_equals_its_twin(kind, monkeypatch):
     value, price = draw(kind, 400)
     for tolls in (12, 1):
         monkeypatch.setattr("fastbid.oracles.stretches._MOST_TOLLS", tolls)
-        for switches in (10, 11, 12, 25, 60):
+        for switches in (5, 11, 12, 25, 60):
             solution = solve(Piecewise(switches=switches), value, price)
             assert_exact(solution, [twins.piecewise(value[0], price[0], switches)])
             assert len(solution.stretches[0].bids) <= switches + 1
 
 
-@pytest.mark.parametrize("switches", [1, 2, 9, 10, 11, 98, 99, 100])
+@pytest.mark.parametrize("switches", [1, 2, 4, 5, 11, 98, 99, 100])
 @pytest.mark.parametrize("prices", [(0.25, 0.5), (0.0, 0.3, 0.3), (0.1,), (1.0, 2.0)])
 def test_piecewise_where_many_paths_tie(prices, switches):
     value, price = np.ones(100), np.resize(prices, 100)

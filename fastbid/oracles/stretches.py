@@ -116,4 +116,5 @@ def _within_bounds(passes: Passes, switches: int, toll: float, attained: float) 
         ends, reward = passes.switch_by_switch(switches, ahead, toll, target - margin)
         if reward >= target:
             return ends
-        attained, shortfall = max(attained, reward), 4 * shortfall + margin
+        # The margin grows too, so that the search ends even if rounding has put `attained` out of reach.
+        attained, shortfall, margin = max(attained, reward), 4 * shortfall, 4 * margin

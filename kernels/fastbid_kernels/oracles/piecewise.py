@@ -6,7 +6,7 @@ yield to a bidder who then switches. That is O(bids) a round.
 
 Here only the *leader*, the bid with the best score, plays every round. The others lie in *bands* of neighbours, and
 each band keeps a ceiling on its scores. A band catches up on the rounds that it missed only when its ceiling passes
-the leader's score. That makes O(√bids) a round at worst, and most bands never have to catch up.
+the leader's score. Most bands never have to, so a round costs little more than one step for each ceiling.
 """
 
 from typing import NamedTuple
