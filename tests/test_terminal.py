@@ -9,23 +9,27 @@ import pytest
 
 from fastbid.cli import main
 
-# The oracle's kernel says when it has begun, and then takes minutes.
+# The oracle's kernel is replaced by one that says when it has begun, and never ends.
 ENDLESS = """
-import numpy as np, fastbid
-from fastbid.oracles import piecewise
+import numba, numpy as np, fastbid
+from fastbid.oracles import passes
 
-def announced(*arguments, kernel=piecewise.add_switch):
-    if len(arguments[0]) > 100:
-        print("begun", flush=True)
-    kernel(*arguments)
+@numba.njit("float64(float64)", nogil=True)
+def spin(x):
+    while x > 0.0:
+        x = np.cos(x)
+    return x
 
-piecewise.add_switch = announced
-for rounds in (10, 10**6):
-    try:
-        auctions = fastbid.Auctions(np.random.default_rng(0).random(rounds))
-        fastbid.simulate("hedge:grid=2", auctions, oracle="piecewise:switches=100", threads=1)
-    except KeyboardInterrupt:
-        print("interrupted")
+def endless(*arguments):
+    print("begun", flush=True)
+    spin(1.0)
+
+passes.play_pass = endless
+try:
+    auctions = fastbid.Auctions(np.random.default_rng(0).random(10**6))
+    fastbid.simulate("hedge:grid=2", auctions, oracle="piecewise:switches=100", threads=1)
+except KeyboardInterrupt:
+    print("interrupted")
 """
 
 
