@@ -102,10 +102,10 @@ class FixedShareLearner(Learner):
     def state(self) -> State:
         listed, hinted = np.empty_like(self._weights.stored), np.empty_like(self._weights.hinted)
         list_weights(*self._arrays, listed, hinted)
-        return {"weight": listed[:, -self._grid :], "hint_weight": hinted[:, : self._hinted]}
+        return {"grid_weight": listed[:, -self._grid :], "hint_weight": hinted[:, : self._hinted]}
 
     def restore(self, state: State) -> None:
-        self._weights.stored[:, -self._grid :] = state["weight"]
+        self._weights.stored[:, -self._grid :] = state["grid_weight"]
         self._weights.hinted[:, : self._hinted] = state["hint_weight"]
         self._heads["played"] = 0
         start_anew(*self._arrays)
