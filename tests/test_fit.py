@@ -9,6 +9,7 @@ import pytest
 import fastbid
 from fastbid.analysis.fit import fit_trials
 from fastbid.errors import InputError
+from fastbid.store.contents import Contents
 
 TS, SIGMAS = [2**10, 2**12, 2**14], [0.002, 0.016, 0.125]
 
@@ -292,6 +293,31 @@ def test_the_theory_stands_beside_the_constant_oracle_if_an_adversarys_value_is_
     )
     (fit,) = fastbid.run(study, tmp_path / "out.h5").fit()
     assert (fit.exponents["T"].theory is None) == bool(spread)
+
+
+@pytest.mark.parametrize(
+    ("instance", "has_theory"),
+    [
+        ({"name": "two-price", "values": "constant"}, True),
+        ({"name": "two-price", "values": "varying"}, False),
+        ({"name": "iid", "value": 0.8}, True),
+        ({"name": "iid", "value": [0.4, 0.8]}, False),
+    ],
+)
+def test_a_file_that_does_not_say_whether_the_value_is_constant(tmp_path, monkeypatch, instance, has_theory):
+    """Format 1 has no such column."""
+    write = Contents.write
+
+    def write_without_it(contents, file):
+        write(contents, file)
+        del file["cells/one_value"]
+
+    monkeypatch.setattr(Contents, "write", write_without_it)
+    sweep = {"T": [64, 128, 256], "sigma": [0.1]}
+    study = fastbid.Study(instance=instance, sweep=sweep, policies="hedge", trials=4, oracle="constant")
+    fastbid.run(study, tmp_path / "out.h5")
+    (fit,) = fastbid.load(tmp_path / "out.h5").fit("regret")
+    assert (fit.exponents["T"].theory is not None) == has_theory
 
 
 def test_a_number_that_the_conjecture_names_is_an_axis_with_no_theory():

@@ -8,10 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from fastbid.description import Count, Moment, Number
 from fastbid.errors import InputError
-from fastbid.learners.experts import (
-    count_hint_experts,
-    split_hint_experts,
-)
+from fastbid.learners.experts import count_hint_experts, split_hint_experts
 from fastbid.learners.pool import PoolLearner, require_rate_inputs
 from fastbid.learners.rates import Rate, reads_sigma
 from fastbid.learners.steps import StepFamily, table_bytes

@@ -47,6 +47,7 @@ class _Span(NamedTuple):
 def _prepare(rules: Record, values: Floats, prices: Floats, lowest: Floats, prepared: Floats) -> None:
     for t in range(len(values)):
         prepared[_VALUE + t], prepared[_PRICE + t], prepared[_LOWEST + t] = values[t], prices[t], lowest[t]
+    # Half an expert keeps each product clear of a whole number, to which `_round` cuts it down.
     middle, per_segment = 0.5 + filling(rules), 1.0 / rules.length
     for at in range(0, len(values), WIDE):
         value, price = load(prepared, _VALUE + at), load(prepared, _PRICE + at)
@@ -56,9 +57,8 @@ def _prepare(rules: Record, values: Floats, prices: Floats, lowest: Floats, prep
         store(prepared, _SHRINK + at, 1.0 / growth)
         store(prepared, _THRESHOLD + at, (cut - 0.5) * (1.0 / rules.size))
         store(prepared, _LOWER + at, lower)
-        store(
-            prepared, _UPPER + at, maximum(lower, (minimum(value, 1.0) * rules.size + middle) * per_segment)
-        )
+        upper = (minimum(value, 1.0) * rules.size + middle) * per_segment
+        store(prepared, _UPPER + at, maximum(lower, upper))
         if rules.hinted:
             margin = value - load(prepared, _LOWEST + at)
             store(prepared, _HINT_GROWTH + at, exp(minimum(rules.rate * margin, LARGEST_STEP)))
@@ -154,16 +154,9 @@ def play_fixed_share(
         head, weights = heads[trial], weights_of(trials, trial)
         for start in range(0, values.shape[1], SPAN):
             own = slice(start, start + SPAN)
-            value, price, lowest, draw = (
-                values[trial][own],
-                prices[trial][own],
-                lowest_hinted[trial][own],
-                draws[trial][own],
-            )
-            span, bids = (
-                _Span(prepared, outcome[REWARD, trial][own], outcome[WIN, trial][own]),
-                outcome[BID, trial][own],
-            )
+            value, price, lowest = values[trial][own], prices[trial][own], lowest_hinted[trial][own]
+            draw, bids = draws[trial][own], outcome[BID, trial][own]
+            span = _Span(prepared, outcome[REWARD, trial][own], outcome[WIN, trial][own])
             outcome[RATE, trial][own] = rate
             _prepare(grid.rules, value, price, lowest, prepared)
             t = 0

@@ -143,11 +143,8 @@ def _count_wins(grid: Grid, weights: Weights, now: Round) -> bool:
     """Raise the winning segments' scales. Return whether any segment has won as often as REACH allows."""
     most, growth = splat(0.0), now.growth * grid.rules.step_back
     for at in range(0, len(weights.scale), WIDE):
-        won, scale, wins = (
-            (ramp(at) > now.lower) & (ramp(at) < now.upper),
-            load(weights.scale, at),
-            load(weights.wins, at),
-        )
+        won = (ramp(at) > now.lower) & (ramp(at) < now.upper)
+        scale, wins = load(weights.scale, at), load(weights.wins, at)
         store(weights.scale, at, where(won, scale * growth * load(grid.firsts[DECAY], at), scale))
         wins = where(won, wins + 1.0, wins)
         store(weights.wins, at, wins)
@@ -184,10 +181,8 @@ def play_grid(grid: Grid, weights: Weights, added: float, now: Round, with_nodes
         return sums
     if now.lower >= grid.rules.segments:
         return sums
-    above, at_reach = (
-        _mass_above(grid, weights, now.upper, added),
-        with_nodes and _count_wins(grid, weights, now),
-    )
+    above = _mass_above(grid, weights, now.upper, added)
+    at_reach = with_nodes and _count_wins(grid, weights, now)
     sums = _play_winning(grid, weights, added, now, with_nodes)
     sums = _play_parted(grid, weights, now.lower, added, now, sums, with_nodes)
     if now.lower < now.upper < grid.rules.segments:

@@ -50,11 +50,8 @@ def _set_lifetime(levels: _Levels, level: int, lifetime: float) -> None:
         # The left child's rounds count against the right child. Products say so with no branch to guess.
         is_right, other_rounds = float(node & 1), get(levels.rounds, node ^ 1)
         other = get(levels.lifetime, node ^ 1) - rounds * (1.0 - is_right)
-        lifetime, rounds, node = (
-            min(lifetime - other_rounds * is_right, other),
-            rounds + other_rounds,
-            node >> 1,
-        )
+        lifetime = min(lifetime - other_rounds * is_right, other)
+        rounds, node = rounds + other_rounds, node >> 1
         put(levels.rounds, node, rounds)
         put(levels.lifetime, node, lifetime)
 
