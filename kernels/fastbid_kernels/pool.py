@@ -1,7 +1,7 @@
 """Exponential weights over one structured family of experts and any number of columns.
 
-A column is a single expert, given by its bids, or a whole policy, given by its outcome. A family (ladders,
-a step table) has too many experts to list, and answers through the functions that `pool_loop` takes.
+A column is a single expert, given by its bids, or a whole policy, given by its outcome. A family, such as a
+ladder, has too many experts to list, and answers through the functions that `pool_loop` takes.
 
 Cumulative rewards are kept as *scores*: after each round the same amount, `reference`, is taken off every
 expert, which changes no probability and keeps the leaders near 0, where float64 is finest.
@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastbid_kernels.auction import clip, settle
-from fastbid_kernels.jit import Floats, Record, inline
+from fastbid_kernels.jit import Floats, Record, inline, variable
 from fastbid_kernels.outcome import BID, RATE, REWARD, WIN
 from fastbid_kernels.simd.exp import exp
+from fastbid_kernels.simd.instructions import get
 from fastbid_kernels.simd.lanes import WIDTH, bits, largest, load, maximum, splat, store, total
 
 # The score of padding: it has no weight, and arithmetic on it stays finite.
@@ -52,7 +53,7 @@ def column_count(chunk: PoolRounds) -> int:
 
 
 @inline
-def _learning_rate(state: Record, log_size: float, scheduled: float) -> tuple[float, float]:
+def learning_rate(state: Record, log_size: float, scheduled: float) -> tuple[float, float]:
     """Return this round's rate, and `rate_sum` with this round counted."""
     kind, rate_sum = state.rate_kind, state.rate_sum
     if kind == ADAPTIVE:
@@ -77,7 +78,7 @@ def _gather_columns(columns: Floats, padded: int, chunk: PoolRounds, trial: int,
 
 
 @inline
-def _best_column(columns: Floats, padded: int) -> float:
+def best_column(columns: Floats, padded: int) -> float:
     best = splat(ABSENT)
     for at in range(0, padded, WIDTH):
         best = maximum(best, load(columns, at))
@@ -107,21 +108,21 @@ def column_bid(chunk: PoolRounds, trial: int, t: int, column: int) -> float:
 
 
 @inline
-def _pick_column(columns: Floats, padded: int, chunk: PoolRounds, trial: int, t: int, target: float) -> float:
+def pick_weighted(weights: Floats, first: int, stride: int, count: int, target: float) -> int:
+    """Return the number of the expert at which the running sum of weights passes `target`."""
     chosen = 0
-    for i in range(column_count(chunk)):
-        weight = columns[3 * padded + i]
+    for i in range(count):
+        weight = get(weights, first + i * stride)
         if weight > 0.0 and target >= 0.0:
             chosen = i
         target -= weight
-    return column_bid(chunk, trial, t, chosen)
+    return chosen
 
 
 def pool_loop(
     *,
     begin: Callable[..., float],
     see_round: Callable[..., bool],
-    adjust_rate: Callable[..., float],
     weigh: Callable[..., tuple[float, float, float, float]],
     pick: Callable[..., float],
     learn: Callable[..., None],
@@ -131,10 +132,9 @@ def pool_loop(
 
     With `weight = exp(rate · (score − reference))`, a round calls, in this order:
 
-    - `begin(family, columns)` admits any new experts, and returns `ln max(n, 2)` with that many columns counted.
+    - `begin(family, columns)` returns `ln max(n, 2)` with that many columns counted.
     - `see_round(family, value, price, hint, learning)` notes the round. It returns False, with no score changed,
       if the family needs more room; the loop then returns False, and a later call goes on from that round.
-    - `adjust_rate(family, rate)` may round the rate.
     - `weigh(family, rate, rival)` picks a `reference ≥ rival`, at which no weight overflows and the pool's
       total weight is about 1 or more, and returns it with the sums of weight, weight·reward and weight·win.
     - `pick(family, rate, reference, target)` is the bid at which the running sum of weights passes `target`.
@@ -147,17 +147,16 @@ def pool_loop(
     def play(family: Any, state: Record, chunk: PoolRounds, trial: int) -> bool:
         columns, outcome = chunk.columns[trial], chunk.outcome
         count, padded = column_count(chunk), len(columns) // 4
-        rival = _best_column(columns, padded)
+        rival = best_column(columns, padded)
         for t in range(state.played - chunk.first, chunk.value.shape[1]):
             scheduled = chunk.schedule[trial, t] if chunk.schedule.size else 0.0
-            rate, rate_sum = _learning_rate(state, begin(family, count), scheduled)
+            rate, rate_sum = learning_rate(state, begin(family, count), scheduled)
             value = chunk.value[trial, t]
             hint = chunk.hint[trial, t] if chunk.hint.size else 0.0
             if not see_round(family, value, chunk.price[trial, t], hint, chunk.learning):
                 return False
             if count:
                 _gather_columns(columns, padded, chunk, trial, t)
-            rate = adjust_rate(family, rate)
             reference, family_mass, reward, win = weigh(family, rate, rival)
             mass = family_mass
             if count:
@@ -173,7 +172,8 @@ def pool_loop(
                 if target < family_mass or family_mass == mass:
                     bid = pick(family, rate, reference, target)
                 else:
-                    bid = _pick_column(columns, padded, chunk, trial, t, target - family_mass)
+                    chosen = pick_weighted(columns, 3 * padded, variable(1), count, target - family_mass)
+                    bid = column_bid(chunk, trial, t, chosen)
                 outcome[BID, trial, t] = clip(bid, value)
             if not chunk.learning:
                 break
@@ -182,7 +182,7 @@ def pool_loop(
             if count:
                 for at in range(0, padded, WIDTH):
                     store(columns, at, load(columns, at) - reference + load(columns, at + padded))
-                rival = _best_column(columns, padded)
+                rival = best_column(columns, padded)
             if state.rate_kind == ADAPTIVE:
                 rise, mass = reweigh(family, rate, rival)
                 if count:
@@ -193,9 +193,3 @@ def pool_loop(
         return True
 
     return play
-
-
-@inline
-def exact_rate(family: Any, rate: float) -> float:
-    """The `adjust_rate` of a family that takes the rate as it is."""
-    return rate

@@ -31,7 +31,7 @@ from fastbid_kernels.ladder.block import (
 )
 from fastbid_kernels.ladder.head import Ladders, begin, best_score, earnings_of, place_round, rung_bid
 from fastbid_kernels.ladder.survey import survey
-from fastbid_kernels.pool import ABSENT, exact_rate, pool_loop
+from fastbid_kernels.pool import ABSENT, pool_loop
 from fastbid_kernels.simd.exp import quick_exp
 from fastbid_kernels.simd.lanes import WIDTH, bits, largest, load, maximum, ramp, splat, store, total, where
 
@@ -249,7 +249,6 @@ def _pick(ladders: Ladders, rate: float, reference: float, target: float) -> flo
 play_blocks = pool_loop(
     begin=begin,
     see_round=_see_round,
-    adjust_rate=exact_rate,
     weigh=_weigh,
     pick=_pick,
     learn=_learn,

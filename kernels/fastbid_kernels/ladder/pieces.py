@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fastbid_kernels.jit import Floats, Record, Records, inline, kernel, subroutine
 from fastbid_kernels.ladder.head import CUTOFF, Ladders, begin, best_score, place_round, rung_bid
-from fastbid_kernels.pool import ABSENT, exact_rate, pool_loop
+from fastbid_kernels.pool import ABSENT, pool_loop
 from fastbid_kernels.simd.exp import geometric_start, geometric_terms, quick_exp
 from fastbid_kernels.simd.instructions import put
 from fastbid_kernels.simd.lanes import WIDTH, Lanes, bits, largest, load, maximum, splat, store, total, where
@@ -184,7 +184,6 @@ def leave_closed_form(
 play_pieces = pool_loop(
     begin=begin,
     see_round=_see_round,
-    adjust_rate=exact_rate,
     weigh=_weigh,
     pick=_pick,
     learn=_learn,

@@ -7,7 +7,6 @@ from fastbid_kernels.earnings import settle_lanes
 from fastbid_kernels.jit import Floats, inline
 from fastbid_kernels.pool import ABSENT
 from fastbid_kernels.simd.exp import exp
-from fastbid_kernels.simd.instructions import get
 from fastbid_kernels.simd.lanes import (
     WIDTH,
     bits,
@@ -19,14 +18,6 @@ from fastbid_kernels.simd.lanes import (
     total,
 )
 from fastbid_kernels.steps.table import NEGLIGIBLE
-
-
-@inline
-def best_hint(columns: Floats, offsets: Floats) -> float:
-    best = ABSENT
-    for i in range(len(offsets)):
-        best = max(best, columns[i])
-    return best
 
 
 @inline
@@ -43,18 +34,6 @@ def weigh_hints(
             mass, reward, win = mass + weight, reward + weight * earned, win + weight * won
         store(columns, len(offsets) + at, weight)
     return total(mass), total(reward), total(win)
-
-
-@inline
-def pick_weighted(weights: Floats, first: int, stride: int, count: int, target: float) -> int:
-    """Return the number of the expert at which the running sum of weights passes `target`."""
-    chosen = 0
-    for i in range(count):
-        weight = get(weights, first + i * stride)
-        if weight > 0.0 and target >= 0.0:
-            chosen = i
-        target -= weight
-    return chosen
 
 
 @inline

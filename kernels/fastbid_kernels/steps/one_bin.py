@@ -11,14 +11,13 @@ from fastbid_kernels.auction import clip, value_bin
 from fastbid_kernels.earnings import settle_lanes
 from fastbid_kernels.jit import Floats, Record, inline, subroutine
 from fastbid_kernels.outcome import BID, RATE, REWARD, WIN
-from fastbid_kernels.pool import ABSENT, PoolRounds
+from fastbid_kernels.pool import ABSENT, PoolRounds, pick_weighted
 from fastbid_kernels.simd.exp import exp
 from fastbid_kernels.simd.instructions import get, put
 from fastbid_kernels.simd.lanes import Lanes, bits, maximum, store
 from fastbid_kernels.simd.log import log
 from fastbid_kernels.simd.scans import sum_up
 from fastbid_kernels.simd.wide import WIDE, load, splat
-from fastbid_kernels.steps.hints import pick_weighted
 from fastbid_kernels.steps.rate import count_experts, round_rate
 from fastbid_kernels.steps.support import learn_price
 from fastbid_kernels.steps.table import NEGLIGIBLE, StepTable, bank_gains

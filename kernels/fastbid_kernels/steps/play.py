@@ -7,7 +7,7 @@ they are played in *stretches*, by a loop that calls nothing. All that is seldom
 from fastbid_kernels.auction import clip, value_bin, wins
 from fastbid_kernels.jit import Floats, Record, Records, inline, kernel, subroutine, variable
 from fastbid_kernels.outcome import BID, RATE, REWARD, WIN
-from fastbid_kernels.pool import ADAPTIVE, PoolRounds, _learning_rate
+from fastbid_kernels.pool import ADAPTIVE, PoolRounds, best_column, learning_rate, pick_weighted
 from fastbid_kernels.simd.instructions import get, put
 from fastbid_kernels.simd.wide import WIDE
 from fastbid_kernels.steps.functions import (
@@ -21,7 +21,7 @@ from fastbid_kernels.steps.functions import (
     rebuild,
     seek,
 )
-from fastbid_kernels.steps.hints import best_hint, pick_weighted, reward_hints, weigh_hints
+from fastbid_kernels.steps.hints import reward_hints, weigh_hints
 from fastbid_kernels.steps.one_bin import play_one_bin
 from fastbid_kernels.steps.rate import count_experts, gap_sum, may_have_stepped, restart_gaps, round_rate
 from fastbid_kernels.steps.support import admit, hash_pairs, learn_price
@@ -36,10 +36,9 @@ def _scheduled(chunk: PoolRounds, at: int) -> float:
 @subroutine
 def _total_weight(head: Record, columns: Floats, offsets: Floats) -> tuple[float, float]:
     """Return the reference, and the weight of all experts."""
-    reference, factor = choose_reference(head, best_hint(columns, offsets))
-    return reference, factor * head.mass + weigh_hints(columns, offsets, head.rate, reference, 0.0, 0.0, 0.0)[
-        0
-    ]
+    reference, factor = choose_reference(head, best_column(columns, len(offsets)))
+    hint_mass = weigh_hints(columns, offsets, head.rate, reference, 0.0, 0.0, 0.0)[0]
+    return reference, factor * head.mass + hint_mass
 
 
 @inline
@@ -61,8 +60,8 @@ def _begin_stretch(table: StepTable, state: Record, columns: Floats, value: floa
     head, number = table.head, value_bin(value, len(table.scores))
     table.visited[number] = 1
     count_experts(head, len(table.scores), table.hint_count)
-    rate = round_rate(head, _learning_rate(state, head.log_count, scheduled)[0], table.rounding)
-    caught_up = head.skipped and deficit(head, best_hint(columns, table.offsets), value) < NEGLIGIBLE
+    rate = round_rate(head, learning_rate(state, head.log_count, scheduled)[0], table.rounding)
+    caught_up = head.skipped and deficit(head, best_column(columns, len(table.offsets)), value) < NEGLIGIBLE
     if not head.built or rate != head.rate or not table.row_of[number] or caught_up:
         rebuild(table, rate)
     if state.rate_kind == ADAPTIVE:
@@ -80,7 +79,7 @@ def _play_stretch(
     Rounds are numbered through all trials. A `fresh` stretch begins at `start`, so that round has the right rate.
     """
     head, offsets, outcome, plane = table.head, table.offsets, chunk.outcome, chunk.value.size
-    rate, rival = head.rate, best_hint(columns, offsets)
+    rate, rival = head.rate, best_column(columns, len(offsets))
     for at in range(start, end):
         value, price = get(chunk.value, at), get(chunk.price, at)
         number = value_bin(value, len(table.scores))
@@ -97,7 +96,7 @@ def _play_stretch(
             hint_mass, reward, win = weigh_hints(columns, offsets, rate, reference, base, value, price)
         weight = mass + hint_mass
         if state.rate_kind != ADAPTIVE:
-            exact, rate_sum = _learning_rate(state, head.log_count, _scheduled(chunk, at))
+            exact, rate_sum = learning_rate(state, head.log_count, _scheduled(chunk, at))
             if not head.rate_from <= exact <= head.rate_to:
                 return at
             if chunk.learning:
