@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastbid.learners.aligned import aligned_zeros
+from fastbid.learners.calling import call_kernel
 from fastbid.learners.experts import Experts
 from fastbid.model.learner import Learner, empty_outcome
 from fastbid.model.state import State
@@ -94,9 +95,8 @@ class FixedShareLearner(Learner):
     def _play(self, rounds: Rounds, draw: Floats, *, learning: bool) -> Floats:
         outcome = empty_outcome(rounds)
         lowest = self._lowest[0](rounds).reshape(rounds.price.shape) if self._lowest else rounds.price
-        play_fixed_share(
-            *self._arrays, *self._work, rounds.value, rounds.price, lowest, draw, outcome, learning
-        )
+        chunk = rounds.value, rounds.price, lowest, draw, outcome, learning
+        call_kernel(play_fixed_share, rounds.price.size, *self._arrays, *self._work, *chunk)
         return outcome
 
     def state(self) -> State:

@@ -14,7 +14,7 @@ from fastbid_kernels.dense.graph_hedge import RULES, play_graph_hedge
 from fastbid_kernels.dense.scores import ACTIVE, LEAST_WEIGHT, PENDING_GAIN, PENDING_SLOPE, SCORE, SCORED_ROWS
 from fastbid_kernels.dense.value_bin import CUTS, GAPS, HEAD
 from fastbid_kernels.outcome import BID
-from fastbid_kernels.simd.wide import WIDE
+from fastbid_kernels.simd.wide import whole_vectors
 
 _UNUSED = np.empty((0, 0))
 _SAVED_ROWS = {"weight": WEIGHT, "score": SCORE, "pending_gain": PENDING_GAIN, "pending_slope": PENDING_SLOPE}
@@ -44,7 +44,7 @@ class GraphHedgeLearner(Learner):
             np.zeros((trials, bins), HEAD),
             np.zeros((trials, bins, len(powers)), ACTIVE),
         )
-        self._heads["left_out"], self._active["high"] = LEAST_WEIGHT, math.ceil(grid / WIDE) * WIDE
+        self._heads["left_out"], self._active["high"] = LEAST_WEIGHT, whole_vectors(grid)
         self._heads["gap_mass"] = len(powers) * grid
         self._bands = aligned_zeros(*self._active.shape, SCORED_ROWS, length)
         self._bands[..., WEIGHT, :grid] = 1.0

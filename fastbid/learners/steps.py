@@ -14,7 +14,7 @@ from fastbid.rounds import Floats
 from fastbid_kernels.jit import Records
 from fastbid_kernels.pool import PoolRounds
 from fastbid_kernels.simd.lanes import WIDTH
-from fastbid_kernels.simd.wide import WIDE
+from fastbid_kernels.simd.wide import whole_vectors
 from fastbid_kernels.steps.one_bin import LISTED_ROW
 from fastbid_kernels.steps.play import advance_steps
 from fastbid_kernels.steps.sparse import SQUARE, most_rows
@@ -29,12 +29,7 @@ def _lengths(bins: int, prices: int) -> tuple[int, int, int, int]:
     # Beside the prices there is a column for the bid 0, and one for a price that joins a full support.
     vectors, groups = (prices + 1) // WIDTH + 1, math.ceil(bins / TILE_ROWS) + 1
     blocks = max(most_rows(bins, used) * used**2 for used in range(1, vectors + 1))
-    return (
-        math.ceil(vectors * WIDTH / WIDE) * WIDE,
-        groups * TILE_ROWS,
-        groups * vectors * TILE,
-        2 * blocks * SQUARE,
-    )
+    return whole_vectors(vectors * WIDTH), groups * TILE_ROWS, groups * vectors * TILE, 2 * blocks * SQUARE
 
 
 def table_bytes(bins: int, prices: int, pairs: float) -> float:

@@ -24,6 +24,15 @@ from fastbid_kernels.simd.wide import WIDE, whole_vectors
 _FEW_BIDS = 128
 
 
+class Path(NamedTuple):
+    ends: Integers  # the round before which each stretch ends
+    reward: float
+
+    @property
+    def switches(self) -> int:
+        return len(self.ends) - 1
+
+
 class _Layer(NamedTuple):
     """What is kept of the pass for one number of switches, which began at the round `start`."""
 
@@ -47,19 +56,17 @@ def _cut_bands(bids: Floats) -> Bands:
 
 
 class Passes:
-    """A path is returned as the rounds before which its stretches end, and its reward."""
-
     def __init__(self, value: Floats, price: Floats, bids: Floats) -> None:
         self.T, self._leader = len(price), np.empty(len(price))
         self._bands, self._run = _cut_bands(bids), Run(*aligned_zeros(2, LONGEST_RUN + WIDE))
         self._trial = self._padded(value, price)
 
-    def with_toll(self, toll: float) -> tuple[Integers, float]:
+    def with_toll(self, toll: float) -> Path:
         """Return the best path if each switch costs this toll. Its reward is that before tolls."""
         self._play(self._trial, toll, self._trial.before)
         ends = np.empty(self.T, np.int64)
         count = trace_switches(self._trial, toll, self._leader, ends)
-        return ends[count - 1 :: -1].copy(), self._trial.before[self.T] + count * toll
+        return Path(ends[count - 1 :: -1].copy(), self._trial.before[self.T] + count * toll)
 
     def ahead(self, toll: float) -> Floats:
         """Return, for t = 0…T, the most that the rounds from t on yield if each switch among them costs this toll."""
@@ -67,9 +74,7 @@ class Passes:
         self._play(backward, toll, backward.before)
         return np.append(backward.before[self.T : 0 : -1] + toll, 0.0)
 
-    def switch_by_switch(
-        self, switches: int, ahead: Floats, toll: float, target: float
-    ) -> tuple[Integers, float]:
+    def switch_by_switch(self, switches: int, ahead: Floats, toll: float, target: float) -> Path:
         """Return the best path with at most so many switches, if it earns the target. Otherwise its reward is less.
 
         With k switches left, the rounds from t on must yield no more than `ahead[t] + k·toll`.
@@ -87,11 +92,11 @@ class Passes:
                 # The next pass must cover every round at which a switch may still lead to the target.
                 hopeful = best[start:end] + ahead[start:end] >= target - (left - 1) * toll
                 if not hopeful.any():
-                    return np.array([self.T]), 0.0
+                    return Path(np.array([self.T]), 0.0)
                 start, last = start + int(hopeful.argmax()), end - 1 - int(hopeful[::-1].argmax())
             # Outside the pass's span, `best` still holds what fewer switches yield, which does no harm.
             before, best = best, before
-        return self._trace(layers), before[self.T]
+        return Path(self._trace(layers), before[self.T])
 
     def _padded(self, value: Floats, price: Floats) -> Trial:
         rows = np.zeros((3, self.T + WIDE + 1))

@@ -50,8 +50,12 @@ class Piecewise(Oracle):
 
     def _solve_trial(self, value: Floats, price: Floats) -> tuple[Stretches, float]:
         """Return the best stretches that were found, and an upper bound on the reward of any."""
-        switches, bids = min(self.switches, len(price) - 1), np.unique(np.append(price[price < value], 0.0))
-        if not switches or len(bids) <= MOST_EXACT_PRICES + 1:
+        switches = min(self.switches, len(price) - 1)
+        if not switches:
+            best = held_through(np.array([len(price)]), value, price)
+            return best, best.reward
+        bids = np.unique(np.append(price[price < value], 0.0))
+        if len(bids) <= MOST_EXACT_PRICES + 1:
             best = best_stretches(value, price, bids, switches)
             return best, best.reward
         bids = _spread_out(bids)

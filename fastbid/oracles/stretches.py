@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbid.oracles.passes import Passes
-from fastbid.rounds import Floats, Integers
+from fastbid.oracles.omniscient import Omniscient
+from fastbid.oracles.passes import Passes, Path
+from fastbid.rounds import Floats, Integers, Rounds
 from fastbid_kernels.oracles.constant import best_bids
 from fastbid_kernels.oracles.tally import Pairs
 
@@ -28,31 +29,20 @@ class Stretches(NamedTuple):
     reward: float
 
 
-class _Path(NamedTuple):
-    ends: Integers
-    reward: float
-
-    @property
-    def switches(self) -> int:
-        return len(self.ends) - 1
-
-
 def passes_needed(switches: int) -> int:
     """Return about how many passes over all the rounds a search takes."""
     return min(switches + 2, 2 + 2 * switches.bit_length())
 
 
 def best_stretches(value: Floats, price: Floats, bids: Floats, switches: int) -> Stretches:
-    """`bids` ascend from 0, and hold every price that is below its round's value."""
-    single = held_through(np.array([len(price)]), value, price)
-    if not switches:
-        return single
-    passes, omniscient = Passes(value, price, bids), float(np.maximum(value - price, 0.0).sum())
-    path, toll = _find_toll(passes, switches, _Path(single.ends, single.reward), omniscient)
+    """`bids` ascend from 0, and hold every price that is below its round's value. `switches` is at least 1."""
+    single, passes = held_through(np.array([len(price)]), value, price), Passes(value, price, bids)
+    omniscient = Omniscient().solve([Rounds(value[None], price[None])]).reward.item()
+    path, toll = _find_toll(passes, switches, Path(single.ends, single.reward), omniscient)
     if toll is None:
         ends = path.ends
     elif switches < _MANY_SWITCHES:
-        ends = passes.switch_by_switch(switches, np.zeros(len(price) + 1), 0.0, -math.inf)[0]
+        ends = passes.switch_by_switch(switches, np.zeros(len(price) + 1), 0.0, -math.inf).ends
     else:
         ends = _within_bounds(passes, switches, toll, path.reward)
     return held_through(ends, value, price)
@@ -66,7 +56,7 @@ def held_through(ends: Integers, value: Floats, price: Floats) -> Stretches:
     return Stretches(ends, bids, math.fsum(rewards))
 
 
-def _find_toll(passes: Passes, switches: int, few: _Path, omniscient: float) -> tuple[_Path, float | None]:
+def _find_toll(passes: Passes, switches: int, few: Path, omniscient: float) -> tuple[Path, float | None]:
     """Return the best path found with at most so many switches, and a toll unless that path is the best of all."""
     # In a steady market, a stretch of n rounds gains about ∛n margins from a bid of its own.
     toll = omniscient / passes.T * math.cbrt(passes.T / switches) / 2
@@ -75,7 +65,7 @@ def _find_toll(passes: Passes, switches: int, few: _Path, omniscient: float) -> 
     while few.switches < switches and few.reward < omniscient * (1 - 1e-13):
         if len(tried) == most_tries or toll in tried or not toll > 0:
             return few, max(toll, 0.0)
-        path = _Path(*passes.with_toll(toll))
+        path = passes.with_toll(toll)
         if many and toll == _even_toll(few, many) and not few.switches < path.switches < many.switches:
             return few, toll
         few, many = (path, many) if path.switches <= switches else (few, path)
@@ -84,12 +74,12 @@ def _find_toll(passes: Passes, switches: int, few: _Path, omniscient: float) -> 
     return few, None
 
 
-def _even_toll(few: _Path, many: _Path) -> float:
+def _even_toll(few: Path, many: Path) -> float:
     """Return the toll at which both paths are equally good. It leads to a path between them, if any toll does."""
     return (many.reward - few.reward) / (many.switches - few.switches)
 
 
-def _next_toll(tried: dict[float, int], few: _Path, many: _Path | None, switches: int) -> float:
+def _next_toll(tried: dict[float, int], few: Path, many: Path | None, switches: int) -> float:
     """Guess the toll for so many switches, from the tolls tried and the switches that each led to."""
     *earlier, toll = tried
     # The number of switches falls roughly as a power of the toll: the third, in a steady market.
